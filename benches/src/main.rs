@@ -1,0 +1,3 @@
+//! What opscope costs and how accurate it is.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The lock-free no_std core of the opscope VM profiler.

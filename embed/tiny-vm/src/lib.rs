@@ -1,0 +1,1 @@
+//! A small bytecode VM that shows how to embed opscope.
