@@ -2,6 +2,7 @@
 
 mod edit;
 mod hooks;
+mod libraries;
 mod search_paths;
 mod source;
 
@@ -15,18 +16,19 @@ fn main() {
     source::copy(&out.join("probe"), &lua);
 
     let mut build = compiler();
-    build.include(&lua).files(c_files(&lua));
     if cfg!(feature = "hooks") {
         println!("cargo:rerun-if-changed=hooks");
-        for edit in hooks::EDITS {
+        for edit in hooks::EDITS.iter().chain(libraries::EDITS) {
             edit.apply(&lua);
         }
+        libraries::export(&lua);
         build.include("hooks").files(c_files(Path::new("hooks")));
         if let Some(include) = env::var_os("DEP_OPSCOPE_INCLUDE") {
             println!("cargo:rerun-if-changed={}", include.display());
             build.include(include);
         }
     }
+    build.include(&lua).files(c_files(&lua));
     // A C module may call any part of Lua's API, so the linker must drop none of it.
     build.link_lib_modifier("+whole-archive").compile("lua");
 

@@ -11,6 +11,9 @@ use super::{repl, signals};
 
 const VERSION: &CStr = c"Lua 5.4.9  Copyright (C) 1994-2026 Lua.org, PUC-Rio\n";
 
+/// The outermost frame of every script. It is a static so that it has one address.
+pub(super) static OUTERMOST: lua_CFunction = protected_main;
+
 /// The main thread of a live state, inside a protected call with free stack slots.
 #[derive(Clone, Copy)]
 pub(super) struct Interpreter(pub(super) *mut lua_State);
@@ -29,7 +32,7 @@ pub(super) fn run(command_line: &CommandLine) -> bool {
             return false;
         }
         lua_gc(state, LUA_GCSTOP);
-        lua_pushcfunction(state, protected_main);
+        lua_pushcfunction(state, OUTERMOST);
         lua_pushlightuserdata(state, ptr::from_ref(command_line).cast_mut().cast());
         let succeeded = checked(lua_pcall(state, 1, 0, 0)).is_ok();
         if !succeeded {
@@ -40,8 +43,7 @@ pub(super) fn run(command_line: &CommandLine) -> bool {
     }
 }
 
-/// The outermost frame of every script.
-pub(crate) unsafe extern "C-unwind" fn protected_main(state: *mut lua_State) -> c_int {
+unsafe extern "C-unwind" fn protected_main(state: *mut lua_State) -> c_int {
     // SAFETY: `run` passes its command line, and a failure leaves a message to raise.
     unsafe {
         let command_line = &*lua_touserdata(state, 1).cast::<CommandLine>();
