@@ -44,7 +44,7 @@ end
 ---@param words string[]
 ---@return string
 function corpus.word(words)
-  return words[math.floor(#words ^ math.random())] .. ENDINGS[math.random(#ENDINGS)]
+  return words[math.floor((#words) ^ math.random())] .. ENDINGS[math.random(#ENDINGS)]
 end
 
 ---@param words string[]
