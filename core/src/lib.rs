@@ -1,1 +1,50 @@
-//! The lock-free no_std core of the opscope VM profiler.
+//! The lock-free core of opscope, the profiler that a VM's author embeds.
+//!
+//! Nothing here allocates, blocks or panics, and word-sized loads and stores are all that it needs
+//! of the processor. A program with an operating system uses it through `opscope-std`.
+//!
+//! A VM publishes where it is, and a timer reads that:
+//!
+//! ```
+//! use opscope_core::{Place, Probe, Space, State};
+//!
+//! static SPACE: Space = Space::new();
+//! static PROBE: Probe = Probe::new();
+//!
+//! let code = SPACE.registrar().unwrap().register(Place::INDEXED, 10).unwrap();
+//! let vm = PROBE.vm().unwrap();
+//! let call = vm.call(&code);
+//! call.publish(7);
+//!
+//! let tick = PROBE.tick(&SPACE);
+//! assert_eq!(tick.sample.state(), State::Interpreter);
+//! assert_eq!(tick.sample.location(), code.start() + 7);
+//! ```
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+mod counter;
+mod flags;
+pub mod format;
+pub mod heap;
+mod probe;
+pub mod ring;
+mod sample;
+mod space;
+mod switch;
+mod sync;
+mod tick;
+mod walk;
+
+pub use counter::Counter;
+pub use flags::{Flag, Flags};
+pub use probe::{Call, Probe, Restore, ScopedFlag, Vm};
+pub use sample::{Sample, State};
+pub use space::{Code, Origin, Place, Refused, Registrar, Space};
+pub use switch::{Pass, Switch};
+pub use tick::{Tick, Ticker};
+pub use walk::{Frames, MAX_DEPTH, Walk};
+
+/// Whether the hooks are compiled in, which they are unless the `off` feature is set.
+pub const ENABLED: bool = !cfg!(feature = "off");

@@ -1,0 +1,68 @@
+//! Writes a VM's GC events to its ring.
+
+use super::{Birth, Event, Word};
+use crate::ring::Producer;
+use crate::{ENABLED, Space, Vm};
+
+/// Writes one VM's GC events, and adds each allocation's site from the VM's slot. It is wait-free.
+#[derive(Debug)]
+pub struct Tracer<'a> {
+    log: Producer<'a>,
+    /// What the last `Site` and `Generation` events said.
+    site: usize,
+    generation: usize,
+    /// Events dropped since the last one that fitted.
+    gap: u64,
+}
+
+/// The most words that the tracer adds before an event: a gap, a generation and a site.
+const PREAMBLE: usize = 6;
+
+impl<'a> Tracer<'a> {
+    /// A tracer that writes to `log`.
+    pub fn new(log: Producer<'a>) -> Self {
+        Self { log, site: 0, generation: 0, gap: 0 }
+    }
+
+    /// Writes `event`, or drops it if the ring is full. A dropped event counts as lost in the ring
+    /// at once, and an [`Event::Gap`] marks the place as soon as there is room.
+    #[inline(always)]
+    pub fn trace(&mut self, vm: &Vm<'_>, space: &Space, event: Event<'_>) {
+        if !self.try_trace(vm, space, event) {
+            self.gap = self.gap.wrapping_add(1);
+            self.log.lose(1);
+        }
+    }
+
+    /// Writes `event`, or returns `false` if the ring is full, so that the caller can wait.
+    #[inline(always)]
+    #[must_use]
+    pub fn try_trace(&mut self, vm: &Vm<'_>, space: &Space, event: Event<'_>) -> bool {
+        if !ENABLED {
+            return true;
+        }
+        let Some(mut grant) = self.log.grant((PREAMBLE + event.max_words()) * Word::SIZE) else {
+            return false;
+        };
+        let mut put = |word: Word| word.write(&mut grant);
+        if self.gap != 0 {
+            core::hint::cold_path();
+            Event::Gap { events: core::mem::take(&mut self.gap) }.encode(&mut put);
+        }
+        if let Event::Allocate { birth: Birth::Nursery | Birth::Tenured, .. } = event {
+            let (site, generation) = (vm.save().location(), space.generation());
+            if generation != self.generation {
+                core::hint::cold_path();
+                self.generation = generation;
+                Event::Generation { generation: generation as u64 }.encode(&mut put);
+            }
+            if site != self.site {
+                self.site = site;
+                Event::Site { location: site as u64 }.encode(&mut put);
+            }
+        }
+        event.encode(put);
+        grant.commit();
+        true
+    }
+}

@@ -1,0 +1,135 @@
+//! Call stacks, which the VM walks itself when a tick has asked for one.
+//!
+//! The VM looks for a request before each change to its stack. One walk answers all the ticks since
+//! the last look, and shows a stack that really existed. In its ring a walk is:
+//!
+//! ```text
+//! | frames << 1 | cut | after | upto | generation | innermost frame | ... | outermost frame |
+//! ```
+
+use crate::ring::{Grant, Message, Producer};
+use crate::sync::Ordering;
+use crate::{ENABLED, Sample, Space, State, Vm};
+
+/// The most frames in a walk. A deeper stack keeps its innermost frames, and is marked as cut.
+pub const MAX_DEPTH: usize = 512;
+
+const HEADER: usize = 4;
+
+impl Vm<'_> {
+    /// Whether a request waits for [`Vm::walk`]: two loads and a comparison.
+    #[inline]
+    pub fn walk_requested(&self) -> bool {
+        ENABLED
+            && self.probe.requested.0.load(Ordering::Relaxed)
+                != self.probe.published.0.served.load(Ordering::Relaxed)
+    }
+
+    /// Answers the requests so far with the frames that `walk` gives, innermost first.
+    ///
+    /// A walk that does not fit in `log` counts as lost there.
+    pub fn walk(&self, space: &Space, log: &mut Producer<'_>, walk: impl FnOnce(&mut Frames<'_>)) {
+        self.answer(self.take_requests(), space, log, walk);
+    }
+
+    /// The first half of [`Vm::walk`], for an adapter that has work to do between the two: clears
+    /// the requests, and returns the numbers that they came after and went up to.
+    pub fn take_requests(&self) -> (usize, usize) {
+        let served = &self.probe.published.0.served;
+        // Acquire: pairs with `Ticker::request`.
+        let upto = self.probe.requested.0.load(Ordering::Acquire);
+        let after = served.load(Ordering::Relaxed);
+        served.store(upto, Ordering::Relaxed);
+        (after, upto)
+    }
+
+    /// The second half of [`Vm::walk`].
+    pub fn answer(
+        &self,
+        (after, upto): (usize, usize),
+        space: &Space,
+        log: &mut Producer<'_>,
+        walk: impl FnOnce(&mut Frames<'_>),
+    ) {
+        if after == upto {
+            return;
+        }
+        // A small ring gets shallower walks, not none.
+        let room = MAX_DEPTH.min((log.capacity() / 2).saturating_sub(HEADER));
+        let Some(mut grant) = log.grant(HEADER + room) else {
+            return log.lose(1);
+        };
+        for word in [0, after, upto, space.generation()] {
+            grant.put(word);
+        }
+        let mut frames = Frames { grant, depth: 0, room, cut: false };
+        walk(&mut frames);
+        frames.grant.replace_first(frames.depth << 1 | usize::from(frames.cut));
+        frames.grant.commit();
+    }
+}
+
+/// Takes the frames of a walk, innermost first.
+///
+/// Each method returns whether the frame fitted. After the first `false` the walk can stop.
+#[derive(Debug)]
+pub struct Frames<'a> {
+    grant: Grant<'a>,
+    depth: usize,
+    room: usize,
+    cut: bool,
+}
+
+impl Frames<'_> {
+    /// A frame of registered code, at the instruction that is running or calling.
+    #[inline]
+    pub fn code(&mut self, at: Sample) -> bool {
+        self.push(at.with_state(State::Interpreter))
+    }
+
+    /// A frame of the native function that the code space names `id`.
+    #[inline]
+    pub fn native(&mut self, id: u32) -> bool {
+        self.push(Sample::from_word(id as usize).with_state(State::Host))
+    }
+
+    /// A frame of the runtime's own work, such as the collector's, that the code space names `id`.
+    #[inline]
+    pub fn helper(&mut self, id: u32) -> bool {
+        self.push(Sample::from_word(id as usize).with_state(State::Helper))
+    }
+
+    /// A frame that is already encoded: a sample whose state tells which of the three it is.
+    #[inline]
+    pub fn push(&mut self, frame: Sample) -> bool {
+        self.cut = self.depth == self.room;
+        if !self.cut {
+            self.grant.put(frame.word());
+            self.depth += 1;
+        }
+        !self.cut
+    }
+}
+
+/// The head of a logged walk. Its frames follow it in the ring, innermost first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Walk {
+    /// It answers the requests after this number...
+    pub after: usize,
+    /// ...up to and including this one.
+    pub upto: usize,
+    /// The generation of the code space when it was taken.
+    pub generation: usize,
+    /// How many frames follow.
+    pub depth: usize,
+    /// Whether outer frames were left out.
+    pub cut: bool,
+}
+
+impl Walk {
+    /// Reads the head of the next walk.
+    pub fn read(log: &mut Message<'_>) -> Option<Self> {
+        let (shape, after, upto, generation) = (log.next()?, log.next()?, log.next()?, log.next()?);
+        Some(Self { after, upto, generation, depth: shape >> 1, cut: shape & 1 != 0 })
+    }
+}
