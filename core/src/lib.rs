@@ -34,6 +34,7 @@ mod sample;
 mod space;
 mod switch;
 mod sync;
+mod tally;
 mod tick;
 mod walk;
 
@@ -43,6 +44,7 @@ pub use probe::{Call, Probe, Restore, ScopedFlag, Vm};
 pub use sample::{Sample, State};
 pub use space::{Code, Origin, Place, Refused, Registrar, Space};
 pub use switch::{Pass, Switch};
+pub use tally::{Tally, TallyCell};
 pub use tick::{Tick, Ticker};
 pub use walk::{Frames, MAX_DEPTH, Walk};
 
