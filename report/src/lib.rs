@@ -1,1 +1,3 @@
 //! Tables and exports from opscope recordings.
+
+pub mod heap;
