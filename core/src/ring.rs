@@ -40,6 +40,8 @@ pub struct Ring<S> {
 struct Ends {
     written: CachePadded<Written>,
     tail: AtomicUsize,
+    /// How much of `lost` a reader has taken. It outlasts each reader, so no loss counts twice.
+    lost_taken: AtomicUsize,
     producer: Role,
     consumer: Role,
 }
@@ -67,6 +69,7 @@ impl<S: AsRef<[Word]>> Ring<S> {
             let ends = Ends {
                 written: CachePadded::new(written),
                 tail: AtomicUsize::new(0),
+                lost_taken: AtomicUsize::new(0),
                 producer: Role::new(),
                 consumer: Role::new(),
             };
@@ -84,7 +87,7 @@ impl<S: AsRef<[Word]>> Ring<S> {
     /// The reading end, or `None` while one exists.
     pub fn consumer(&self) -> Option<Consumer<'_>> {
         let _claim = self.ends.consumer.claim()?;
-        Some(Consumer { ends: &self.ends, words: self.words(), lost: 0, _claim })
+        Some(Consumer { ends: &self.ends, words: self.words(), _claim })
     }
 
     fn words(&self) -> Words<'_> {
@@ -195,7 +198,6 @@ impl Grant<'_> {
 pub struct Consumer<'a> {
     ends: &'a Ends,
     words: Words<'a>,
-    lost: usize,
     _claim: Claim<'a>,
 }
 
@@ -209,10 +211,12 @@ impl Consumer<'_> {
         Message { tail: &self.ends.tail, words: self.words, next, head }
     }
 
-    /// How many items the writer has lost since the last call.
+    /// How many items the writer has lost since the last call, by any reader.
     pub fn take_lost(&mut self) -> usize {
         let lost = self.ends.written.lost.load(Ordering::Relaxed);
-        lost.wrapping_sub(core::mem::replace(&mut self.lost, lost))
+        let taken = self.ends.lost_taken.load(Ordering::Relaxed);
+        self.ends.lost_taken.store(lost, Ordering::Relaxed);
+        lost.wrapping_sub(taken)
     }
 }
 

@@ -49,6 +49,10 @@ impl<'a> Tracer<'a> {
             core::hint::cold_path();
             Event::Gap { events: core::mem::take(&mut self.gap) }.encode(&mut put);
         }
+        if let Event::Start { .. } = event {
+            // A reader begins each trace with no site, whichever tracer writes it.
+            (self.site, self.generation) = (0, 0);
+        }
         if let Event::Allocate { birth: Birth::Nursery | Birth::Tenured, .. } = event {
             let (site, generation) = (vm.save().location(), space.generation());
             if generation != self.generation {
