@@ -28,6 +28,7 @@ mod counter;
 mod flags;
 pub mod format;
 pub mod heap;
+pub mod link;
 mod probe;
 pub mod ring;
 mod sample;

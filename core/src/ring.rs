@@ -229,6 +229,13 @@ pub struct Message<'a> {
     head: usize,
 }
 
+impl Message<'_> {
+    /// Goes back to where `left` words were left, so that they are read again later.
+    pub(crate) fn rewind(&mut self, left: usize) {
+        self.next = self.head.wrapping_sub(left);
+    }
+}
+
 impl Iterator for Message<'_> {
     type Item = usize;
 

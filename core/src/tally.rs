@@ -134,11 +134,19 @@ impl<C: TallyCell, S: AsRef<[[C; 2]]> + AsMut<[[C; 2]]>> Tally<C, S> {
         OPCODES + 2 * self.opcodes.as_ref().len() + 1
     }
 
-    /// Takes the count at `position` out, unless it is zero. Counting may go on between calls.
-    pub fn take(&mut self, position: usize) -> Option<(Bucket, u64)> {
+    /// Takes the count at `position` out, or as much of it as a record holds, unless it is zero.
+    /// Counting may go on between calls.
+    pub fn take(&mut self, position: usize) -> Option<(Bucket, u32)>
+    where
+        C: Into<u32>,
+    {
         let (bucket, ticks) = match self.cell(position) {
             Some(cell) => (bucket(position), core::mem::replace(cell, C::ZERO).into()),
-            None => (Bucket::Missed, core::mem::take(&mut self.missed)),
+            None => {
+                let ticks = u32::try_from(self.missed).unwrap_or(u32::MAX);
+                self.missed -= u64::from(ticks);
+                (Bucket::Missed, ticks)
+            }
         };
         (ticks != 0).then_some((bucket, ticks))
     }
@@ -249,7 +257,7 @@ mod tests {
             assert!(!small.count(at(State::Interpreter, 2), Flags(0), 1, |_| Some(0)));
             for position in 0..small.positions() {
                 if let Some((bucket, ticks)) = small.take(position) {
-                    assert!(total.add(bucket, ticks));
+                    assert!(total.add(bucket, ticks.into()));
                 }
             }
         }

@@ -1,0 +1,247 @@
+//! Decides what goes into the next frame.
+
+use super::outbox::{Full, Outbox, cut};
+use super::{SPACE, VM};
+use crate::ENABLED;
+use crate::format::record::{Begin, End, FlagName, Opcode, Text, Vm};
+
+/// The nanoseconds between rounds: what a reset loses.
+const ROUND: u64 = 200_000_000;
+/// Every so many rounds, the definitions go out again.
+const ROUNDS_PER_REPEAT: u8 = 10;
+
+/// What a run says of itself. `T` is the type of its names.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup<'a, T = &'static str> {
+    /// The name of the program and of its VM.
+    pub program: T,
+    /// The timer's mean rate.
+    pub hz: u32,
+    /// The names of the opcodes, from 0.
+    pub opcodes: &'a [T],
+    /// The names of the flags, from 1. An empty one names nothing.
+    pub flags: &'a [T],
+}
+
+/// A share of the line. `News` goes first, and the others take turns, so none starves another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// Definitions that have not been sent yet, and that the other lanes may refer to.
+    News,
+    /// What has been counted since the last round.
+    Round,
+    /// Events, in batches.
+    Stream,
+    /// Definitions and totals again, for a capture that began midway or lost a frame.
+    Repeat,
+}
+
+/// A source of records for a [`Sender`]. A pair of feeds is a feed.
+///
+/// The sender calls it from its own caller's context, never from the tick.
+pub trait Feed {
+    /// Takes in what the interrupt has logged, and returns whether a round should start early.
+    fn gather(&mut self) -> bool {
+        false
+    }
+
+    /// Starts a round, and with `repeat` the definitions too.
+    fn start(&mut self, repeat: bool);
+
+    /// Goes on with `lane` until nothing is left in it or the frame is full.
+    fn fill<const N: usize>(&mut self, lane: Lane, out: &mut Outbox<N>) -> Result<(), Full>;
+}
+
+impl<A: Feed, B: Feed> Feed for (A, B) {
+    fn gather(&mut self) -> bool {
+        self.0.gather() | self.1.gather()
+    }
+
+    fn start(&mut self, repeat: bool) {
+        self.0.start(repeat);
+        self.1.start(repeat);
+    }
+
+    fn fill<const N: usize>(&mut self, lane: Lane, out: &mut Outbox<N>) -> Result<(), Full> {
+        self.0.fill(lane, out)?;
+        self.1.fill(lane, out)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    New,
+    Running,
+    Ending,
+    Ended,
+}
+
+/// Frames a run's records, in payloads of up to `N` bytes: from 64 to 8192.
+///
+/// A frame costs 18 bytes besides its payload. A name too long for one frame is cut. Times are
+/// nanoseconds since the run began, by the caller's clock. A sink returns how many of the bytes it
+/// took, and 0 if it can take none now.
+#[derive(Debug)]
+pub struct Sender<'a, const N: usize, T = &'static str> {
+    setup: &'a Setup<'a, T>,
+    stage: Stage,
+    /// Whether a round, or a repeat, has started and is not all out.
+    in_round: bool,
+    in_repeat: bool,
+    /// Whether [`Sender::flush`] asked for both.
+    flush: bool,
+    rounds_to_repeat: u8,
+    turn: u8,
+    /// The next of the opcodes' and flags' names to send.
+    name: usize,
+    /// When the last round started.
+    round_time: u64,
+    out: Outbox<N>,
+}
+
+impl<'a, const N: usize, T: AsRef<[u8]>> Sender<'a, N, T> {
+    /// A sender that has sent nothing.
+    pub const fn new(setup: &'a Setup<'a, T>) -> Self {
+        Self {
+            setup,
+            stage: Stage::New,
+            in_round: false,
+            in_repeat: false,
+            flush: true,
+            rounds_to_repeat: 0,
+            turn: 0,
+            name: 0,
+            round_time: 0,
+            out: Outbox::new(),
+        }
+    }
+
+    /// Empties the ring of ticks and sends up to one new frame. It returns whether all that is due
+    /// is out, and never waits. Call it before the rings can fill.
+    pub fn poll(
+        &mut self,
+        now: u64,
+        sink: &mut impl FnMut(&[u8]) -> usize,
+        feed: &mut impl Feed,
+    ) -> bool {
+        if !ENABLED {
+            return true;
+        }
+        let early = feed.gather();
+        if !self.out.send(sink) {
+            return false;
+        }
+        if self.stage == Stage::Ended {
+            return true;
+        }
+        self.schedule(now, early, feed);
+        let done = self.fill(now, feed).is_ok() && !self.flush;
+        if !self.out.is_empty() {
+            self.out.seal();
+        }
+        self.out.send(sink) && done
+    }
+
+    /// Makes everything due. Once [`Sender::poll`] returns `true`, the line has all that the feeds
+    /// have now.
+    pub fn flush(&mut self) {
+        self.flush = true;
+    }
+
+    /// Ends the run. Stop the timer, and call this in place of [`Sender::poll`] until it returns
+    /// `true`.
+    pub fn finish(
+        &mut self,
+        now: u64,
+        sink: &mut impl FnMut(&[u8]) -> usize,
+        feed: &mut impl Feed,
+    ) -> bool {
+        if self.stage == Stage::Running {
+            (self.stage, self.flush) = (Stage::Ending, true);
+        }
+        self.poll(now, sink, feed) && (self.stage == Stage::Ended || !ENABLED)
+    }
+
+    fn schedule(&mut self, now: u64, early: bool, feed: &mut impl Feed) {
+        // On a slow line the end would otherwise never come.
+        let timed = self.stage == Stage::Running && now.wrapping_sub(self.round_time) >= ROUND;
+        if self.in_round || !(timed || early || self.flush && !self.in_repeat) {
+            return;
+        }
+        self.rounds_to_repeat = self.rounds_to_repeat.saturating_sub(u8::from(timed));
+        let repeat = !self.in_repeat && (self.flush || self.rounds_to_repeat == 0);
+        if repeat {
+            (self.in_repeat, self.flush, self.name) = (true, false, 0);
+            self.rounds_to_repeat = ROUNDS_PER_REPEAT;
+        }
+        (self.in_round, self.round_time) = (true, now);
+        feed.start(repeat);
+    }
+
+    fn fill(&mut self, now: u64, feed: &mut impl Feed) -> Result<(), Full> {
+        if self.stage == Stage::New {
+            self.begin(false)?;
+            self.stage = Stage::Running;
+        }
+        feed.fill(Lane::News, &mut self.out)?;
+        for _ in 0..3 {
+            let whole_frame = self.out.is_empty();
+            let result = self.take_turn(feed);
+            // A lane that got only another's leftovers goes first in the next frame.
+            if result.is_ok() || whole_frame {
+                self.turn = if self.turn == 2 { 0 } else { self.turn + 1 };
+            }
+            result?;
+        }
+        if self.stage == Stage::Ending && !self.flush {
+            self.out.put(&End { time: now, sampler_cpu: None, writer_cpu: None })?;
+            self.stage = Stage::Ended;
+        }
+        Ok(())
+    }
+
+    fn take_turn(&mut self, feed: &mut impl Feed) -> Result<(), Full> {
+        match self.turn {
+            0 if self.in_repeat => {
+                self.names()?;
+                feed.fill(Lane::Repeat, &mut self.out)?;
+                self.in_repeat = false;
+            }
+            1 => feed.fill(Lane::Stream, &mut self.out)?,
+            2 if self.in_round => {
+                feed.fill(Lane::Round, &mut self.out)?;
+                // Coming last, it gives a capture the time from which later rounds count.
+                self.begin(true)?;
+                self.in_round = false;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, repeat: bool) -> Result<(), Full> {
+        // Both records always fit in a frame of their own.
+        let name = cut(self.setup.program.as_ref(), (N - 32) / 2);
+        let (time, hz) = (if repeat { self.round_time } else { 0 }, self.setup.hz);
+        let (waiting, unix_time, process) = (false, 0, 0);
+        self.out.put(&Begin { repeat, time, hz, waiting, unix_time, process, program: name })?;
+        self.out.put(&Vm { vm: VM, space: SPACE, name })
+    }
+
+    fn names(&mut self) -> Result<(), Full> {
+        let Setup { opcodes, flags, .. } = *self.setup;
+        let text = |name: &'a T| -> Text<'a> { cut(name.as_ref(), N - 16) };
+        while let Some(name) = opcodes.get(self.name).map(text) {
+            self.out.put(&Opcode { space: SPACE, opcode: self.name as u32, name })?;
+            self.name += 1;
+        }
+        while let Some(name) = flags.get(self.name.wrapping_sub(opcodes.len())).map(text) {
+            let flag = self.name - opcodes.len() + 1;
+            if !name.0.is_empty() && flag <= 32 {
+                self.out.put(&FlagName { vm: VM, flag: flag as u8, name })?;
+            }
+            self.name += 1;
+        }
+        Ok(())
+    }
+}
