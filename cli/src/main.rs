@@ -1,3 +1,58 @@
 //! A profiler for Lua 5.4 and for any VM that embeds it.
 
-fn main() {}
+mod annotate;
+mod completions;
+mod diff;
+mod export;
+mod input;
+mod merge;
+mod output;
+mod report;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A profiler for Lua 5.4 and for any VM that embeds it
+#[derive(Parser)]
+#[command(name = "opscope", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  opscope lua script.lua                      Profile a script into profile.opscope
+  opscope report                              See where the time went
+  opscope annotate parse                      See it by line and instruction
+  opscope export --format html -o page.html   Make a page with a flame graph";
+
+#[derive(Subcommand)]
+enum Command {
+    Report(report::Arguments),
+    Annotate(annotate::Arguments),
+    Export(export::Arguments),
+    Diff(diff::Arguments),
+    Merge(merge::Arguments),
+    Completions(completions::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Report(arguments) => report::run(&arguments),
+        Command::Annotate(arguments) => annotate::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
+        Command::Merge(arguments) => merge::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments),
+    };
+    match outcome {
+        Err(error) if !output::is_closed_pipe(&error) => {
+            let _ = writeln!(io::stderr(), "opscope: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

@@ -1,0 +1,9 @@
+//! `opscope diff`
+
+/// Not built yet
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub fn run(_: &Arguments) -> anyhow::Result<()> {
+    crate::output::show(|_| Ok(()))
+}

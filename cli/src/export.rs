@@ -1,0 +1,60 @@
+//! `opscope export`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use opscope_report::Options;
+
+use crate::input::Input;
+use crate::output::{Content, Output};
+
+/// Write a recording in a format that another program opens
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// What to write
+    #[arg(long, short)]
+    format: Format,
+    /// Where to write it, or - for standard output; %p is the process id
+    #[arg(long, short, value_name = "OUT")]
+    output: PathBuf,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  opscope export --format html -o profile.html
+  opscope export --format pprof -o profile.pb.gz && go tool pprof -top profile.pb.gz
+  opscope export tests.opscope --format lcov -o lcov.info";
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// One page that works offline, with a flame graph, tables and source
+    Html,
+    /// Folded stacks, for flame graph tools and speedscope
+    Folded,
+    /// A timeline for the Firefox Profiler
+    Firefox,
+    /// A profile for pprof, Pyroscope or Parca
+    Pprof,
+    /// Line, function and branch coverage, from a run with counts
+    Lcov,
+    /// Each script's instruction counts as JSON, from a run with counts
+    Pccount,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let Arguments { input, format, .. } = arguments;
+    let output = Output::new(&arguments.output, Content::Export, &[&input.file])?;
+    let _profile = input.read(Options {
+        timeline: *format == Format::Firefox,
+        heap: matches!(format, Format::Html | Format::Firefox | Format::Pprof),
+        ..Options::default()
+    })?;
+    output.write(|_out| match format {
+        Format::Html | Format::Folded | Format::Firefox | Format::Pprof => bail!("not built yet"),
+
+        Format::Lcov | Format::Pccount => bail!("not built yet"),
+    })
+}

@@ -1,0 +1,120 @@
+//! Where a command's result goes: the terminal, or a file that appears whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anstream::{AutoStream, ColorChoice};
+use anyhow::{Context, Result, bail};
+use opscope_report::page::Page;
+
+use crate::input::name;
+
+/// Whether a stream takes colours, by its kind and by `NO_COLOR` and `CLICOLOR_FORCE`.
+pub fn has_color(stream: &impl anstream::stream::RawStream) -> bool {
+    AutoStream::choice(stream) != ColorChoice::Never
+}
+
+/// Whether `error` only means that the reader of our output has seen enough.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Writes to standard output.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    buffered(io::stdout().lock(), |out| Ok(write(out)?)).context("cannot write to standard output")
+}
+
+/// Writes a text view to standard output.
+pub fn show(write: impl FnOnce(&mut Page<'_>) -> io::Result<()>) -> Result<()> {
+    print(|out| write(&mut Page::new(out, has_color(&io::stdout()))))
+}
+
+fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, out);
+    write(&mut out)?;
+    Ok(out.flush()?)
+}
+
+/// What a command writes, which decides what it may replace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    /// A recording, which replaces nothing but an earlier one, and keeps that as `.old`.
+    Recording,
+    /// Anything else, which never replaces a recording.
+    Export,
+}
+
+/// A checked output path.
+pub struct Output {
+    path: PathBuf,
+    /// Whether an earlier recording is there.
+    keep_old: bool,
+}
+
+impl Output {
+    /// Checks that writing to `path` loses nothing. `-` is standard output; `%p` is the process id.
+    pub fn new(path: &Path, content: Content, inputs: &[&Path]) -> Result<Self> {
+        let path = match path.to_str() {
+            Some(path) => path.replace("%p", &std::process::id().to_string()).into(),
+            None => path.to_owned(),
+        };
+        if path == Path::new("-")
+            || !fs::metadata(&path).is_ok_and(|it| it.is_file() && it.len() != 0)
+        {
+            return Ok(Self { path, keep_old: false });
+        }
+        let is_input = |path: &Path| {
+            let real = fs::canonicalize(path).ok();
+            real.is_some() && inputs.iter().any(|input| fs::canonicalize(input).ok() == real)
+        };
+        let refusal = match (content, is_recording(&path)?) {
+            _ if is_input(&path) => "it is an input",
+            (Content::Export, true) => "it holds a recording",
+            (Content::Recording, false) => "it holds something other than a recording",
+            (Content::Recording, true) if is_input(&old(&path)) => {
+                "the recording there would be kept as .old, which is an input"
+            }
+            (Content::Recording, true) if File::open(&path)?.try_lock().is_err() => {
+                "a recording is being written there"
+            }
+            (_, keep_old) => return Ok(Self { path, keep_old }),
+        };
+        bail!("will not write to {}: {refusal}", name(&path))
+    }
+
+    /// Writes the output. A new file is for its owner alone, since it may hold source.
+    pub fn write(&self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        if self.path == Path::new("-") {
+            return buffered(io::stdout().lock(), write);
+        }
+        let failure = || format!("cannot write {}", name(&self.path));
+        // A device or a pipe is written to, not replaced.
+        if fs::metadata(&self.path).is_ok_and(|metadata| !metadata.is_file()) {
+            return buffered(File::create(&self.path).with_context(failure)?, write);
+        }
+        let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        let folder = path.parent().unwrap_or(Path::new("."));
+        let draft = tempfile::NamedTempFile::new_in(folder)
+            .map_err(|error| io::Error::from(error.kind()))
+            .with_context(failure)?;
+        buffered(draft.as_file(), write)?;
+        if self.keep_old {
+            fs::rename(&path, old(&path)).with_context(failure)?;
+        }
+        draft.persist(&path).map_err(|failed| failed.error).with_context(failure)?;
+        Ok(())
+    }
+}
+
+fn old(path: &Path) -> PathBuf {
+    path.with_added_extension("old")
+}
+
+fn is_recording(path: &Path) -> Result<bool> {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
+    read.with_context(|| format!("cannot tell what {} holds", name(path)))?;
+    Ok(start == opscope_core::format::frame::MAGIC)
+}

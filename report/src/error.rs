@@ -1,0 +1,29 @@
+//! Why a recording is refused.
+
+use opscope_core::format::frame::BadHeader;
+
+/// Why a recording cannot be read. Damage is no error: what is left is read, and marked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Reading or writing failed.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// There is not a single byte.
+    #[error("this is empty, not an opscope recording")]
+    Empty,
+    /// There are bytes, but no sound frame among the first of them.
+    #[error("this is not an opscope recording: its first {0} bytes hold no sound frame")]
+    NotARecording(u64),
+    /// A frame is from a later release, or over the size limit.
+    #[error(transparent)]
+    Frame(#[from] BadHeader),
+    /// [`Options::vm`](crate::Options::vm) names none of the recording's VMs.
+    #[error("the recording has no VM {wanted}; it has {known}")]
+    NoSuchVm {
+        /// What was asked for.
+        wanted: String,
+        /// The VMs that there are, as text.
+        known: String,
+    },
+}

@@ -1,0 +1,78 @@
+//! The one pass over a recording, which feeds every analysis, since a pipe cannot be read twice.
+
+use std::io::Read;
+
+use opscope_core::format::Malformed;
+use opscope_core::format::record::Record;
+
+use crate::frames::Frames;
+use crate::profile::Sampling;
+use crate::tables::Tables;
+use crate::{Error, Profile};
+
+/// What to take from a recording.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Only the VMs with this name, or else the one with this [number](crate::tables::VmId::number).
+    pub vm: Option<String>,
+    /// Whether to keep each sample, in [`Profile::timelines`].
+    pub timeline: bool,
+    /// Whether to analyse the GC trace. Without this, its frames are not even decompressed.
+    pub heap: bool,
+}
+
+/// The analyses under way. Each sees every record after the tables have, keeps its figures by VM,
+/// and at the end adds up those of the [selected](crate::tables::Vm::selected) VMs.
+struct Analyses {
+    tables: Tables,
+    sampling: Sampling,
+}
+
+impl Analyses {
+    fn new(options: &Options) -> Self {
+        Self { tables: Tables::default(), sampling: Sampling::new(options.timeline) }
+    }
+
+    fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
+        self.tables.record(record);
+        self.sampling.record(&mut self.tables, record)?;
+        Ok(())
+    }
+
+    fn finish(mut self, options: &Options) -> Result<Profile, Error> {
+        self.tables.finish(options.vm.as_deref())?;
+        Ok(self.sampling.finish(self.tables))
+    }
+
+    /// Takes a frame's records, up to any that is malformed.
+    fn payload(&mut self, mut payload: &[u8]) -> Result<(), Malformed> {
+        while !payload.is_empty() {
+            self.record(&Record::decode(&mut payload)?)?;
+        }
+        Ok(())
+    }
+}
+
+impl Profile {
+    /// Reads a recording to its end. `input` needs no buffer of its own.
+    pub fn read(mut input: impl Read, options: &Options) -> Result<Self, Error> {
+        read(&mut input, options)
+    }
+}
+
+fn read(input: &mut dyn Read, options: &Options) -> Result<Profile, Error> {
+    let mut frames = Frames::new(input);
+    let mut analyses = Analyses::new(options);
+    let mut scratch = Vec::new();
+    while let Some(frame) = frames.next()? {
+        analyses.tables.begin_frame(frame.header.sequence);
+        let sound = frame.header.heap_only && !options.heap
+            || frame
+                .payload(&mut scratch)?
+                .is_some_and(|records| analyses.payload(records).is_ok());
+        analyses.tables.end_frame(sound);
+    }
+    analyses.tables.skipped_bytes = frames.skipped;
+    analyses.tables.cut = frames.unfinished;
+    analyses.finish(options)
+}

@@ -1,0 +1,288 @@
+//! Builds made-up recordings, for tests that need exact values.
+//!
+//! ```
+//! use opscope_core::State;
+//! use opscope_report::synthetic::Recording;
+//!
+//! let mut recording = Recording::new(1000);
+//! let main = recording.function("main", "a.lua", 1, &[("CALL", 2)]);
+//! let work = recording.function("work", "a.lua", 5, &[("ADD", 6), ("CALL", 7)]);
+//! let print = recording.native("print");
+//! recording.sample(3, State::Interpreter, &[main.at(0), work.at(0)]);
+//! recording.sample(1, State::Host, &[main.at(0), work.at(1), print]);
+//! assert_eq!(recording.profile().states.total().samples, 4);
+//! ```
+
+use opscope_core::format::record::{self, Encode, Text};
+use opscope_core::format::{Spot, TickPacker, Ticked, WalkPacker, Walked};
+use opscope_core::{Flags, Sample, State};
+
+use crate::{Options, Profile, frames};
+
+/// A recording of one run under construction. Its VMs share code space 0.
+#[derive(Clone, Debug)]
+pub struct Recording {
+    /// The VM that ticks and walks are for; 0 at first.
+    pub vm: u32,
+    /// The flag word of the ticks to come.
+    pub flags: Flags,
+    /// Whether the ticks to come are waiting.
+    pub waiting: bool,
+    /// How many ticks are missed before the next.
+    pub missed: u64,
+    /// The source that the functions to come are in.
+    pub source: Option<u32>,
+    /// The location of the next function.
+    pub location: u64,
+    /// The generation now, which each function advances.
+    pub generation: u64,
+    hz: u32,
+    bytes: Vec<u8>,
+    payload: Vec<u8>,
+    sequence: u16,
+    opcodes: Vec<String>,
+    names: u32,
+    /// For each VM, its ticks so far and the periods that they took.
+    clocks: Vec<(u64, u64)>,
+}
+
+/// A function in a [`Recording`]. An instruction's offset is its index.
+#[derive(Clone, Copy, Debug)]
+pub struct Code {
+    /// Its number in records.
+    pub code: u64,
+    /// Its first location.
+    pub start: u64,
+}
+
+impl Code {
+    /// The frame of this function at an instruction.
+    pub fn at(self, offset: u32) -> Spot {
+        spot(State::Interpreter, self.start + u64::from(offset))
+    }
+}
+
+/// The spot of a state and a location.
+pub fn spot(state: State, location: u64) -> Spot {
+    Sample::new(state, location as usize).expect("the location fits").into()
+}
+
+impl Recording {
+    /// A run at `hz` that tells waiting, with one VM named `main`.
+    pub fn new(hz: u32) -> Self {
+        let mut recording = Self::midway(hz, 0);
+        recording.begin(false).add_vm("main");
+        recording
+    }
+
+    /// A capture with no record yet, whose first frame has the number `sequence`.
+    pub fn midway(hz: u32, sequence: u16) -> Self {
+        Self {
+            vm: 0,
+            flags: Flags::INITIAL,
+            waiting: false,
+            missed: 0,
+            source: None,
+            location: 0x1000,
+            generation: 0,
+            hz,
+            bytes: Vec::new(),
+            payload: Vec::new(),
+            sequence,
+            opcodes: Vec::new(),
+            names: 0,
+            clocks: Vec::new(),
+        }
+    }
+
+    /// Adds the run's beginning, or a repeat of it.
+    pub fn begin(&mut self, repeat: bool) -> &mut Self {
+        let (time, hz, program) = (self.time(), self.hz, Text(b"test"));
+        self.record(record::Begin {
+            repeat,
+            time,
+            hz,
+            waiting: true,
+            unix_time: 0,
+            process: 1,
+            program,
+        })
+    }
+
+    /// Adds any record to the frame under way.
+    pub fn record(&mut self, record: impl Encode) -> &mut Self {
+        if self.payload.len() > 1 << 20 {
+            self.flush();
+        }
+        record.encode(&mut self.payload);
+        self
+    }
+
+    /// Adds a record in a frame that is marked as GC events alone.
+    pub fn heap_frame(&mut self, record: record::Heap<'_>) -> &mut Self {
+        self.flush().record(record).end_frame(true)
+    }
+
+    /// Ends the frame under way.
+    pub fn flush(&mut self) -> &mut Self {
+        self.end_frame(false)
+    }
+
+    /// Drops the frame under way, as a bad line would.
+    pub fn lose_frame(&mut self) -> &mut Self {
+        self.payload.clear();
+        self.sequence = self.sequence.wrapping_add(1);
+        self
+    }
+
+    fn end_frame(&mut self, heap_only: bool) -> &mut Self {
+        if self.payload.is_empty() {
+            return self;
+        }
+        frames::write(&mut self.bytes, self.sequence, heap_only, &self.payload);
+        self.lose_frame()
+    }
+
+    /// Adds a VM, makes it the current one, and returns its number in records.
+    pub fn add_vm(&mut self, name: impl AsRef<[u8]>) -> u32 {
+        self.vm = self.clocks.len() as u32;
+        self.clocks.push((0, 0));
+        self.record(record::Vm { vm: self.vm, space: 0, name: Text(name.as_ref()) }).vm
+    }
+
+    /// Adds a source text, for the functions to come.
+    pub fn add_source(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
+        self.names += 1;
+        self.source = Some(self.names);
+        self.record(record::Source { source: self.names, at: 0, bytes: Text(text.as_ref()) })
+    }
+
+    /// The number of the opcode with this name, which is defined if it is new.
+    pub fn opcode(&mut self, name: &str) -> u32 {
+        let known = self.opcodes.iter().position(|known| known == name);
+        let opcode = known.unwrap_or(self.opcodes.len()) as u32;
+        if known.is_none() {
+            self.opcodes.push(name.into());
+            self.record(record::Opcode { space: 0, opcode, name: Text(name.as_bytes()) });
+        }
+        opcode
+    }
+
+    /// Adds a function whose instructions have these opcodes and lines, and each the counter with
+    /// its index. An empty name makes it the top level of a script.
+    pub fn function(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        file: impl AsRef<[u8]>,
+        line: u32,
+        instructions: &[(&str, u32)],
+    ) -> Code {
+        self.generation += 1;
+        let (space, code, start) = (0, self.generation, self.location);
+        self.location += instructions.len() as u64;
+        self.record(record::Code {
+            space,
+            code,
+            start,
+            length: instructions.len() as u64,
+            stride: 1,
+            instructions: instructions.len() as u32,
+            name: Some(Text(name.as_ref())).filter(|name| !name.0.is_empty()),
+            file: Some(Text(file.as_ref())),
+            line,
+            last_line: instructions.iter().map(|&(_, line)| line).max().unwrap_or(0),
+            source: self.source,
+        });
+        for (offset, &(opcode, line)) in (0..).zip(instructions) {
+            let opcode = self.opcode(opcode);
+            let (edges, branch, counter, throws, text) =
+                (None, false, Some(offset), None, Text(b""));
+            self.record(record::Instruction {
+                space,
+                code,
+                offset,
+                opcode,
+                line,
+                edges,
+                branch,
+                counter,
+                throws,
+                text,
+            });
+        }
+        Code { code, start }
+    }
+
+    /// Names a native function, and returns its frame.
+    pub fn native(&mut self, name: impl AsRef<[u8]>) -> Spot {
+        self.names += 1;
+        self.record(record::Native { space: 0, id: self.names, name: Text(name.as_ref()) });
+        spot(State::Host, self.names.into())
+    }
+
+    /// Names a helper, and returns its frame.
+    pub fn helper(&mut self, name: impl AsRef<[u8]>) -> Spot {
+        spot(State::Helper, self.native(name).location())
+    }
+
+    /// Adds `count` ticks in `state` at the innermost code frame of `stack`, which is outermost
+    /// first, and the walk that answers them.
+    pub fn sample(&mut self, count: u64, state: State, stack: &[Spot]) -> &mut Self {
+        let leaf = stack.iter().rfind(|frame| frame.state() == State::Interpreter);
+        self.ticks(count, spot(state, leaf.map_or(0, |leaf| leaf.location())))
+            .walk(count, false, stack)
+    }
+
+    /// Adds `count` ticks that found `spot` in the slot, and no walk.
+    pub fn ticks(&mut self, count: u64, spot: Spot) -> &mut Self {
+        let (mut packer, mut packed) = (TickPacker::<2>::default(), Vec::new());
+        let Self { vm, flags, waiting, generation, .. } = *self;
+        let (ticks, period) = &mut self.clocks[vm as usize];
+        let first = *ticks;
+        *ticks += count;
+        for _ in 0..count {
+            let missed = std::mem::take(&mut self.missed);
+            *period += missed + 1;
+            packer.pack(
+                &mut packed,
+                Ticked { spot, generation, flags, waiting, missed, period: *period },
+            );
+        }
+        self.record(record::Ticks { vm, first, packed: Text(&packed) })
+    }
+
+    /// Adds a walk, outermost frame first, that answers the last `ticks` ticks.
+    pub fn walk(&mut self, ticks: u64, cut: bool, frames: &[Spot]) -> &mut Self {
+        let (first, generation) = (self.clocks[self.vm as usize].0 - ticks, self.generation);
+        let mut packed = Vec::new();
+        WalkPacker::<2>::default()
+            .pack(&mut packed, Walked { first, ticks, generation, cut, frames });
+        self.record(record::Walks { vm: self.vm, packed: Text(&packed) })
+    }
+
+    /// The time that the ticks so far have taken.
+    pub fn time(&self) -> u64 {
+        let periods = self.clocks.iter().map(|&(_, periods)| periods).max().unwrap_or(0);
+        (periods * 1_000_000_000).checked_div(self.hz.into()).unwrap_or(0)
+    }
+
+    /// The recording so far, as a killed run leaves it.
+    pub fn unfinished(&self) -> Vec<u8> {
+        let mut copy = self.clone();
+        copy.record(record::Clock { time: self.time() }).flush();
+        copy.bytes
+    }
+
+    /// The recording so far, with an end.
+    pub fn finish(&self) -> Vec<u8> {
+        let mut copy = self.clone();
+        copy.record(record::End { time: self.time(), sampler_cpu: None, writer_cpu: None }).flush();
+        copy.bytes
+    }
+
+    /// The profile of the finished recording, with timelines and the GC trace.
+    pub fn profile(&self) -> Profile {
+        let options = Options { timeline: true, heap: true, ..Options::default() };
+        Profile::read(&self.finish()[..], &options).expect("the recording reads")
+    }
+}

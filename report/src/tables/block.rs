@@ -1,0 +1,159 @@
+//! A block of code and its instructions.
+
+use std::collections::BTreeMap;
+
+use opscope_core::format::record::{self, Code, Edge, Patch};
+
+use super::{BlockId, FunctionId, SourceId, SpaceId};
+use crate::text;
+
+/// An instruction of a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Site {
+    /// The block.
+    pub block: BlockId,
+    /// The instruction's offset.
+    pub offset: u32,
+}
+
+/// Code as it was registered once: a function, or the top level of a script.
+#[derive(Debug)]
+pub struct Block {
+    /// Its space.
+    pub space: SpaceId,
+    /// Its number in records, which is the generation that registered it.
+    pub code: u64,
+    /// Its function. This is set when reading ends.
+    pub function: FunctionId,
+    /// The function's name as the VM gave it, or `None` for the top level of a script.
+    pub name: Option<Box<[u8]>>,
+    /// Its file as the VM gave it.
+    pub file: Option<Box<[u8]>>,
+    /// The first line of its definition, or 0.
+    pub line: u32,
+    /// The last line of its definition, or 0 for the end of the source.
+    pub last_line: u32,
+    /// The text of its whole file.
+    pub source: Option<SourceId>,
+    /// Its instructions, by rising offset. Some are missing unless it is [whole](Self::whole).
+    pub instructions: Vec<Instruction>,
+    /// The opcodes that replaced the instructions' own, by offset and first generation.
+    pub patches: BTreeMap<(u32, u64), u32>,
+    /// The last generation that has it.
+    pub(super) last: u64,
+    declared: u32,
+    start: u64,
+    stride: u32,
+}
+
+/// An instruction; see [`record::Instruction`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Instruction {
+    /// Where it starts in its block.
+    pub offset: u32,
+    /// Its opcode before any patch.
+    pub opcode: u32,
+    /// Its source line, or 0.
+    pub line: u32,
+    /// Its operands, as safe text.
+    pub text: Box<str>,
+    /// How many successors it has, or `None` if control goes to the next instruction.
+    pub edges: Option<u32>,
+    /// Its successors in order. There are fewer than `edges` if some are lost.
+    pub successors: Vec<Successor>,
+    /// Whether the choice among its successors is a branch of the source program.
+    pub branch: bool,
+    /// The counter of its executions.
+    pub counter: Option<u32>,
+    /// The counter of the executions that an error left.
+    pub throws: Option<u32>,
+}
+
+/// A place where control can go after an [`Instruction`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Successor {
+    /// The offset of the instruction that runs next.
+    pub offset: u32,
+    /// The counter of the times that control went this way.
+    pub counter: Option<u32>,
+}
+
+impl Block {
+    pub(super) fn new(code: &Code<'_>, space: SpaceId, source: Option<SourceId>) -> Self {
+        Self {
+            space,
+            code: code.code,
+            function: FunctionId::default(),
+            name: code.name.map(|name| name.0.into()),
+            file: code.file.map(|file| file.0.into()),
+            line: code.line,
+            last_line: code.last_line,
+            source,
+            instructions: Vec::new(),
+            patches: BTreeMap::new(),
+            last: u64::MAX,
+            declared: code.instructions,
+            start: code.start,
+            stride: code.stride.max(1),
+        }
+    }
+
+    /// Whether none of its instructions is lost.
+    pub fn whole(&self) -> bool {
+        self.instructions.len() >= self.declared as usize
+    }
+
+    /// The index of the instruction that `offset` is in, where that is certain.
+    #[inline]
+    pub fn instruction_at(&self, offset: u32) -> Option<usize> {
+        if self.instructions.get(offset as usize).is_some_and(|it| it.offset == offset) {
+            return Some(offset as usize);
+        }
+        match self.search(offset) {
+            Ok(at) => Some(at),
+            Err(after) => after.checked_sub(1).filter(|_| self.whole()),
+        }
+    }
+
+    /// The opcode that the instruction at `offset` had in `generation`.
+    #[inline]
+    pub fn opcode_at(&self, offset: u32, generation: u64) -> Option<u32> {
+        let instruction = &self.instructions[self.instruction_at(offset)?];
+        let patches = (instruction.offset, 0)..=(instruction.offset, generation);
+        Some(self.patches.range(patches).next_back().map_or(instruction.opcode, |(_, &new)| new))
+    }
+
+    /// The offset of the instruction that covers `location`, or else that of `location` itself.
+    pub(super) fn offset_of(&self, location: u64) -> Option<u32> {
+        let offset = ((location - self.start) / u64::from(self.stride)).try_into().ok()?;
+        Some(self.instruction_at(offset).map_or(offset, |at| self.instructions[at].offset))
+    }
+
+    fn search(&self, offset: u32) -> Result<usize, usize> {
+        self.instructions.binary_search_by_key(&offset, |instruction| instruction.offset)
+    }
+
+    pub(super) fn add(&mut self, new: &record::Instruction<'_>) {
+        let record::Instruction { offset, opcode, line, edges, branch, counter, throws, .. } = *new;
+        let Err(at) = self.search(offset) else { return };
+        let (text, successors) = (text::name(new.text.0).into(), Vec::new());
+        let new =
+            Instruction { offset, opcode, line, text, edges, successors, branch, counter, throws };
+        self.instructions.insert(at, new);
+        if self.instructions.len() == self.declared as usize {
+            self.instructions.shrink_to_fit();
+        }
+    }
+
+    pub(super) fn connect(&mut self, edge: &Edge) {
+        let Ok(at) = self.search(edge.from) else { return };
+        let successors = &mut self.instructions[at].successors;
+        if successors.len() == edge.index as usize {
+            successors.push(Successor { offset: edge.to, counter: edge.counter });
+        }
+    }
+
+    pub(super) fn patch(&mut self, patch: &Patch) {
+        self.patches.insert((patch.offset, patch.generation), patch.opcode);
+    }
+}

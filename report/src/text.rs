@@ -1,0 +1,94 @@
+//! Makes a VM's bytes into text that is safe to show, and figures into text that is easy to read.
+
+use std::fmt::Write;
+
+/// A name or a path as one line of plain text. Different bytes give different text.
+///
+/// Invalid UTF-8, control characters and the characters that reorder a line become `\xNN`, and so
+/// does a backslash that would otherwise read as the start of one.
+pub fn name(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        let valid = chunk.valid();
+        for (at, character) in valid.char_indices() {
+            let ambiguous = matches!(valid.as_bytes()[at..], [b'\\', b'x', high, low, ..]
+                if high.is_ascii_hexdigit() && low.is_ascii_hexdigit());
+            push(&mut text, character, ambiguous);
+        }
+        escape(&mut text, chunk.invalid());
+    }
+    text
+}
+
+/// A line of source as plain text, with its tabs expanded. What is not UTF-8 is read as Latin-1.
+pub fn source_line(bytes: &[u8]) -> String {
+    const TAB: usize = 4;
+    let mut text = String::with_capacity(bytes.len());
+    let characters = bytes
+        .utf8_chunks()
+        .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|&b| b.into())));
+    let mut column = 0;
+    for character in characters {
+        if character == '\t' {
+            text.extend(std::iter::repeat_n(' ', TAB - column % TAB));
+            column = 0;
+        } else {
+            push(&mut text, character, false);
+            column += 1;
+        }
+    }
+    text
+}
+
+fn push(text: &mut String, character: char, escaped: bool) {
+    let moves_text = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if escaped || moves_text || character.is_control() {
+        escape(text, character.encode_utf8(&mut [0; 4]).as_bytes());
+    } else {
+        text.push(character);
+    }
+}
+
+fn escape(text: &mut String, bytes: &[u8]) {
+    for byte in bytes {
+        let _ = write!(text, "\\x{byte:02x}");
+    }
+}
+
+/// A count with its thousands apart: `12,345`.
+pub fn count(count: u64) -> String {
+    let digits = count.to_string();
+    let mut text = String::new();
+    for (at, digit) in digits.chars().enumerate() {
+        if at != 0 && (digits.len() - at).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// A count and what it counts: `1 frame`, `2 frames`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// A share of 1 as a percentage: `12.3%`.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
+}
+
+/// A time in the unit that suits it, to three figures: `12.3 ms`.
+pub fn duration(nanos: f64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
+    let fits = |&(size, _): &(f64, &str)| nanos.abs() >= size * 0.9995;
+    let (size, unit) = units.into_iter().find(fits).unwrap_or((1.0, "ns"));
+    let value = nanos / size;
+    let decimals = match value.abs() {
+        0.0 => return "0".into(),
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {unit}")
+}
