@@ -79,7 +79,7 @@ impl Whole {
 #[cfg(any(loom, not(target_pointer_width = "64")))]
 #[derive(Debug)]
 #[repr(C)]
-pub(crate) struct Split<const BITS: u32> {
+pub struct Split<const BITS: u32> {
     low: AtomicUsize,
     high: AtomicUsize,
 }
@@ -89,13 +89,15 @@ impl<const BITS: u32> Split<BITS> {
     const MASK: usize = (1 << BITS) - 1;
 
     constructor! {
-        pub(crate) fn new() -> Self {
+        /// A count of zero.
+        pub fn new() -> Self {
             Self { low: AtomicUsize::new(0), high: AtomicUsize::new(0) }
         }
     }
 
+    /// Adds one.
     #[inline]
-    pub(crate) fn increment(&self) {
+    pub fn increment(&self) {
         let low = self.low.load(Ordering::Relaxed).wrapping_add(1);
         self.low.store(low, Ordering::Relaxed);
         if low & Self::MASK == 0 {
@@ -104,7 +106,8 @@ impl<const BITS: u32> Split<BITS> {
         }
     }
 
-    pub(crate) fn get(&self) -> u64 {
+    /// The count.
+    pub fn get(&self) -> u64 {
         let high = self.high.load(Ordering::Acquire);
         let low = self.low.load(Ordering::Relaxed);
         let carry = (high ^ (low >> BITS)) & 1;

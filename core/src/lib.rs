@@ -40,6 +40,8 @@ mod tick;
 mod walk;
 
 pub use counter::Counter;
+#[cfg(loom)]
+pub use counter::Split;
 pub use flags::{Flag, Flags};
 pub use probe::{Call, Probe, Restore, ScopedFlag, Vm};
 pub use sample::{Sample, State};

@@ -1,1 +1,0 @@
-//! Loom models of the core's concurrent protocols.
