@@ -1,1 +1,19 @@
-//! A small bytecode VM that shows how to embed opscope.
+//! A small register VM that shows how to embed opscope.
+//!
+//! The interpreter needs no `std` and has no `unsafe`. Each of its lines that is there only for the
+//! profiler ends in `// opscope`. `docs/embedding.md` walks through them.
+
+#![cfg_attr(not(feature = "std"), no_std)]
+#![deny(unsafe_code)]
+
+mod describe;
+mod heap;
+mod hooks;
+mod interpreter;
+mod program;
+
+pub use describe::Described;
+pub use heap::{KINDS, Pair};
+pub use hooks::{Counting, Counts, Hooks, Leaf};
+pub use interpreter::{Error, Frame, Host, Machine};
+pub use program::{Function, Invalid, OPCODES, Op, Program, REGISTERS};
