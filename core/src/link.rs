@@ -35,7 +35,8 @@
 //!     line.push(bytes[0]);
 //!     1
 //! };
-//! while !sender.finish(1_000_000, &mut sink, &mut tallies) {}
+//! sender.finish();
+//! while !sender.poll(1_000_000, &mut sink, &mut tallies) {}
 //! assert!(line.starts_with(b"\x89OPS"));
 //! ```
 

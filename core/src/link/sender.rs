@@ -70,7 +70,6 @@ impl<A: Feed, B: Feed> Feed for (A, B) {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
-    New,
     Running,
     Ending,
     Ended,
@@ -85,6 +84,7 @@ enum Stage {
 pub struct Sender<'a, const N: usize, T = &'static str> {
     setup: &'a Setup<'a, T>,
     stage: Stage,
+    begun: bool,
     /// Whether a round, or a repeat, has started and is not all out.
     in_round: bool,
     in_repeat: bool,
@@ -104,7 +104,8 @@ impl<'a, const N: usize, T: AsRef<[u8]>> Sender<'a, N, T> {
     pub const fn new(setup: &'a Setup<'a, T>) -> Self {
         Self {
             setup,
-            stage: Stage::New,
+            stage: Stage::Running,
+            begun: false,
             in_round: false,
             in_repeat: false,
             flush: true,
@@ -148,18 +149,12 @@ impl<'a, const N: usize, T: AsRef<[u8]>> Sender<'a, N, T> {
         self.flush = true;
     }
 
-    /// Ends the run. Stop the timer, and call this in place of [`Sender::poll`] until it returns
-    /// `true`.
-    pub fn finish(
-        &mut self,
-        now: u64,
-        sink: &mut impl FnMut(&[u8]) -> usize,
-        feed: &mut impl Feed,
-    ) -> bool {
+    /// Ends the run, after the timer has stopped. The recording is complete once [`Sender::poll`]
+    /// returns `true`. A second call does nothing.
+    pub fn finish(&mut self) {
         if self.stage == Stage::Running {
             (self.stage, self.flush) = (Stage::Ending, true);
         }
-        self.poll(now, sink, feed) && (self.stage == Stage::Ended || !ENABLED)
     }
 
     fn schedule(&mut self, now: u64, early: bool, feed: &mut impl Feed) {
@@ -179,9 +174,9 @@ impl<'a, const N: usize, T: AsRef<[u8]>> Sender<'a, N, T> {
     }
 
     fn fill(&mut self, now: u64, feed: &mut impl Feed) -> Result<(), Full> {
-        if self.stage == Stage::New {
+        if !self.begun {
             self.begin(false)?;
-            self.stage = Stage::Running;
+            self.begun = true;
         }
         feed.fill(Lane::News, &mut self.out)?;
         for _ in 0..3 {
