@@ -4,6 +4,7 @@
 //! Ticks, walks and GC events are too many for a record each, so they are packed in batches.
 
 mod dictionary;
+mod field;
 pub mod frame;
 mod heap;
 pub mod record;

@@ -20,7 +20,7 @@
 //! static SPACE: Space = Space::new();
 //! static PROBE: Probe = Probe::new();
 //! static TICKS: Ring<[Word; 64]> = Ring::inline();
-//! static SETUP: Setup = Setup { program: "demo", hz: 1000, opcodes: &["ADD"], flags: &[] };
+//! static SETUP: Setup = Setup { program: b"demo", hz: 1000, opcodes: b"ADD", flags: b"" };
 //!
 //! // In the timer interrupt:
 //! if let Some(log) = TICKS.producer() {

@@ -59,8 +59,9 @@ pub struct Tally<C, S> {
 
 impl<C: TallyCell, const N: usize> Tally<C, [[C; 2]; N]> {
     /// A tally of `N` opcodes that needs no heap.
+    #[inline(always)]
     pub const fn inline() -> Self {
-        Self::new([[C::ZERO; 2]; N])
+        const { Self::new([[C::ZERO; 2]; N]) }
     }
 }
 
@@ -114,7 +115,6 @@ impl<C: TallyCell, S: AsRef<[[C; 2]]> + AsMut<[[C; 2]]>> Tally<C, S> {
     }
 
     /// Counts `ticks` that were due and not taken.
-    #[inline]
     pub fn miss(&mut self, ticks: u64) {
         self.missed = self.missed.saturating_add(ticks);
     }

@@ -4,8 +4,9 @@
 //! may be repeated. Numbers of spaces, VMs, sources and code hold within their run. Times are
 //! nanoseconds since the run began. Text is bytes, since a VM's strings need not be UTF-8.
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::Deserialize;
 
+use super::field::Field;
 use super::wire::{self, Bytes, Malformed};
 use crate::State;
 
@@ -23,21 +24,13 @@ impl<'a> Text<'a> {
     }
 }
 
-impl Serialize for Text<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0)
-    }
-}
-
 /// One kind of record. Encoding through this, not [`Record`], links only the kinds in use.
-pub trait Encode: Serialize {
+pub trait Encode {
     /// The byte before its fields.
     const TAG: u8;
 
     /// Appends the record to `out`.
-    fn encode(&self, out: &mut impl Bytes) {
-        wire::put(out, (Self::TAG, self));
-    }
+    fn encode(&self, out: &mut impl Bytes);
 }
 
 macro_rules! records {
@@ -46,13 +39,19 @@ macro_rules! records {
     })*) => {
         $(
             $(#[$doc])*
-            #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
             pub struct $name $(<$life>)? {
                 $($(#[$field_doc])* pub $field: $type,)*
             }
 
             impl $(<$life>)? Encode for $name $(<$life>)? {
                 const TAG: u8 = $tag;
+
+                #[inline]
+                fn encode(&self, out: &mut impl Bytes) {
+                    Self::TAG.put(out);
+                    $(self.$field.put(out);)*
+                }
             }
         )*
 
@@ -83,7 +82,7 @@ macro_rules! records {
 
 /// What a [`Tally`] counts. Each tick is in one of `Idle` and `State` and in one `Flag`; the
 /// others break the running ticks down further, as far as the sender can.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 pub enum Bucket {
     /// Ticks that found the VM idle.
     Idle,
@@ -111,7 +110,7 @@ pub enum Bucket {
 }
 
 /// What a [`Gap`] counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum Lost {
     /// Ticks, which count as missed.
     Ticks,

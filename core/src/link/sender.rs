@@ -3,24 +3,25 @@
 use super::outbox::{Full, Outbox, cut};
 use super::{SPACE, VM};
 use crate::ENABLED;
-use crate::format::record::{Begin, End, FlagName, Opcode, Text, Vm};
+use crate::format::record::{Begin, End, FlagName, Opcode, Vm};
 
 /// The nanoseconds between rounds: what a reset loses.
 const ROUND: u64 = 200_000_000;
 /// Every so many rounds, the definitions go out again.
 const ROUNDS_PER_REPEAT: u8 = 10;
 
-/// What a run says of itself. `T` is the type of its names.
+/// What a run says of itself. Lists of names have one name to a line, which saves a table of
+/// pointers that is larger than the names.
 #[derive(Clone, Copy, Debug)]
-pub struct Setup<'a, T = &'static str> {
+pub struct Setup<'a> {
     /// The name of the program and of its VM.
-    pub program: T,
+    pub program: &'a [u8],
     /// The timer's mean rate.
     pub hz: u32,
-    /// The names of the opcodes, from 0.
-    pub opcodes: &'a [T],
-    /// The names of the flags, from 1. An empty one names nothing.
-    pub flags: &'a [T],
+    /// The names of the opcodes, from 0. An empty line names nothing.
+    pub opcodes: &'a [u8],
+    /// The names of the flags, from 1.
+    pub flags: &'a [u8],
 }
 
 /// A share of the line. `News` goes first, and the others take turns, so none starves another.
@@ -81,8 +82,8 @@ enum Stage {
 /// nanoseconds since the run began, by the caller's clock. A sink returns how many of the bytes it
 /// took, and 0 if it can take none now.
 #[derive(Debug)]
-pub struct Sender<'a, const N: usize, T = &'static str> {
-    setup: &'a Setup<'a, T>,
+pub struct Sender<'a, const N: usize> {
+    setup: &'a Setup<'a>,
     stage: Stage,
     begun: bool,
     /// Whether a round, or a repeat, has started and is not all out.
@@ -92,16 +93,18 @@ pub struct Sender<'a, const N: usize, T = &'static str> {
     flush: bool,
     rounds_to_repeat: u8,
     turn: u8,
-    /// The next of the opcodes' and flags' names to send.
-    name: usize,
+    /// The names that this repeat has yet to send, and the number of the first.
+    names: &'a [u8],
+    number: u32,
+    naming_flags: bool,
     /// When the last round started.
     round_time: u64,
     out: Outbox<N>,
 }
 
-impl<'a, const N: usize, T: AsRef<[u8]>> Sender<'a, N, T> {
+impl<'a, const N: usize> Sender<'a, N> {
     /// A sender that has sent nothing.
-    pub const fn new(setup: &'a Setup<'a, T>) -> Self {
+    pub const fn new(setup: &'a Setup<'a>) -> Self {
         Self {
             setup,
             stage: Stage::Running,
@@ -111,7 +114,9 @@ impl<'a, const N: usize, T: AsRef<[u8]>> Sender<'a, N, T> {
             flush: true,
             rounds_to_repeat: 0,
             turn: 0,
-            name: 0,
+            names: &[],
+            number: 0,
+            naming_flags: false,
             round_time: 0,
             out: Outbox::new(),
         }
@@ -166,7 +171,8 @@ impl<'a, const N: usize, T: AsRef<[u8]>> Sender<'a, N, T> {
         self.rounds_to_repeat = self.rounds_to_repeat.saturating_sub(u8::from(timed));
         let repeat = !self.in_repeat && (self.flush || self.rounds_to_repeat == 0);
         if repeat {
-            (self.in_repeat, self.flush, self.name) = (true, false, 0);
+            (self.in_repeat, self.flush) = (true, false);
+            (self.names, self.number, self.naming_flags) = (self.setup.opcodes, 0, false);
             self.rounds_to_repeat = ROUNDS_PER_REPEAT;
         }
         (self.in_round, self.round_time) = (true, now);
@@ -216,7 +222,7 @@ impl<'a, const N: usize, T: AsRef<[u8]>> Sender<'a, N, T> {
 
     fn begin(&mut self, repeat: bool) -> Result<(), Full> {
         // Both records always fit in a frame of their own.
-        let name = cut(self.setup.program.as_ref(), (N - 32) / 2);
+        let name = cut(self.setup.program, (N - 32) / 2);
         let (time, hz) = (if repeat { self.round_time } else { 0 }, self.setup.hz);
         let (waiting, unix_time, process) = (false, 0, 0);
         self.out.put(&Begin { repeat, time, hz, waiting, unix_time, process, program: name })?;
@@ -224,19 +230,23 @@ impl<'a, const N: usize, T: AsRef<[u8]>> Sender<'a, N, T> {
     }
 
     fn names(&mut self) -> Result<(), Full> {
-        let Setup { opcodes, flags, .. } = *self.setup;
-        let text = |name: &'a T| -> Text<'a> { cut(name.as_ref(), N - 16) };
-        while let Some(name) = opcodes.get(self.name).map(text) {
-            self.out.put(&Opcode { space: SPACE, opcode: self.name as u32, name })?;
-            self.name += 1;
-        }
-        while let Some(name) = flags.get(self.name.wrapping_sub(opcodes.len())).map(text) {
-            let flag = self.name - opcodes.len() + 1;
-            if !name.0.is_empty() && flag <= 32 {
-                self.out.put(&FlagName { vm: VM, flag: flag as u8, name })?;
+        loop {
+            if self.names.is_empty() {
+                if self.naming_flags {
+                    return Ok(());
+                }
+                (self.names, self.number, self.naming_flags) = (self.setup.flags, 1, true);
             }
-            self.name += 1;
+            let length = self.names.iter().take_while(|&&byte| byte != b'\n').count();
+            let (number, name) = (self.number, cut(self.names, length.min(N - 16)));
+            match self.naming_flags {
+                _ if length == 0 => {}
+                false => self.out.put(&Opcode { space: SPACE, opcode: number, name })?,
+                true if number > 32 => {}
+                true => self.out.put(&FlagName { vm: VM, flag: number as u8, name })?,
+            }
+            self.names = self.names.get(length + 1..).unwrap_or_default();
+            self.number += 1;
         }
-        Ok(())
     }
 }

@@ -44,6 +44,7 @@ pub struct Tallies<'a, R, const OPCODES: usize> {
 
 impl<'a, R: Resolver, const OPCODES: usize> Tallies<'a, R, OPCODES> {
     /// Counts the ticks that a [`Ticker`](crate::Ticker) logs to the ring of `ticks`.
+    #[inline(always)]
     pub const fn new(ticks: Consumer<'a>, code: R) -> Self {
         Self { ticks, position: 0, gathered: 0, code, tally: Tally::inline() }
     }

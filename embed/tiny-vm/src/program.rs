@@ -44,14 +44,14 @@ pub enum Op {
     Return(u8),
 }
 
-/// The names of the opcodes, by [`Op::opcode`].
-#[rustfmt::skip]
-pub const OPCODES: &[&str] = &[
-    "CONST", "ADD", "SUB", "MUL", "DIV", "LESS", "PAIR", "HEAD", "TAIL", "JUMP", "JUMPIF", "CALL",
-    "TRY", "HOST", "TAILCALL", "THROW", "RETURN",
-];
+/// The names of the opcodes, one to a line, by [`Op::opcode`].
+pub const OPCODES: &str = "CONST\nADD\nSUB\nMUL\nDIV\nLESS\nPAIR\nHEAD\nTAIL\nJUMP\nJUMPIF\n\
+    CALL\nTRY\nHOST\nTAILCALL\nTHROW\nRETURN";
 
 impl Op {
+    /// How many opcodes there are.
+    pub const COUNT: usize = Self::Return(0).opcode() as usize + 1;
+
     /// Its number.
     pub const fn opcode(self) -> u32 {
         match self {
