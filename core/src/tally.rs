@@ -129,6 +129,11 @@ impl<C: TallyCell, S: AsRef<[[C; 2]]> + AsMut<[[C; 2]]>> Tally<C, S> {
         self.index(bucket).and_then(cell).map_or(0, |&cell| cell.into())
     }
 
+    /// The opcodes' storage, for a host to add zeroed cells to as it meets more opcodes.
+    pub fn storage_mut(&mut self) -> &mut S {
+        &mut self.opcodes
+    }
+
     /// How many positions [`Tally::take`] has.
     pub fn positions(&self) -> usize {
         OPCODES + 2 * self.opcodes.as_ref().len() + 1

@@ -2,7 +2,12 @@
 //!
 //! All of it comes from one call tree, so a function has the same self time in every view.
 
+mod backlog;
+mod buckets;
+mod join;
 mod sampling;
+mod stacks;
+mod totals;
 mod tree;
 mod weight;
 
@@ -75,6 +80,19 @@ impl States {
     /// All samples.
     pub fn total(&self) -> Weight {
         self.running() + self.idle
+    }
+}
+
+impl std::ops::AddAssign for States {
+    fn add_assign(&mut self, other: Self) {
+        self.interpreter += other.interpreter;
+        self.jit += other.jit;
+        self.helper += other.helper;
+        self.host += other.host;
+        self.idle += other.idle;
+        self.waiting = self.waiting.into_iter().chain(other.waiting).reduce(|a, b| a + b);
+        self.unattributed += other.unattributed;
+        self.missed = self.missed.saturating_add(other.missed);
     }
 }
 

@@ -1,23 +1,191 @@
-//! Turns ticks, walks and tallies into a profile.
+//! Takes in each VM's ticks, walks and tallies.
 
-use opscope_core::format::Malformed;
-use opscope_core::format::record::Record;
+use opscope_core::format::record::{self, Bucket, Record};
+use opscope_core::format::{Malformed, Spot, TickReader, WalkReader};
+use opscope_core::{Sample, State};
+use rustc_hash::FxHashMap;
 
-use super::Profile;
-use crate::tables::Tables;
+use super::backlog::{Leaf, Ticks};
+use super::buckets::Buckets;
+use super::join::Join;
+use super::stacks::{Entry, Stack};
+use super::totals::Totals;
+use super::{Moment, Profile};
+use crate::tables::{Site, Tables, VmId};
 
-pub(crate) struct Sampling;
+const NANOS: f64 = 1e9;
+
+/// The longest run of missed ticks, in seconds, that is taken for a late sampler. The samples
+/// around it stand for that time too. A longer one is a stopped process, and no sample's time.
+const LATE: f64 = 0.1;
+
+/// The samples of a recording that is being read.
+pub(crate) struct Sampling {
+    timeline: bool,
+    vms: Vec<VmSampling>,
+}
+
+#[derive(Default)]
+pub(super) struct VmSampling {
+    pub(super) buckets: Buckets,
+    pub(super) join: Join,
+    /// The timeline, without its stacks, and with times in periods.
+    pub(super) moments: Vec<Moment>,
+    /// The missed ticks that were in long gaps.
+    stopped: u64,
+    /// Tallies by code number and offset, whose definitions may come after them.
+    instructions: FxHashMap<(u64, u32, State), u64>,
+}
 
 impl Sampling {
-    pub(crate) fn new(_timeline: bool) -> Self {
-        Self
+    pub(crate) fn new(timeline: bool) -> Self {
+        Self { timeline, vms: Vec::new() }
     }
 
-    pub(crate) fn record(&mut self, _: &mut Tables, _: &Record<'_>) -> Result<(), Malformed> {
+    pub(crate) fn record(
+        &mut self,
+        tables: &mut Tables,
+        record: &Record<'_>,
+    ) -> Result<(), Malformed> {
+        match record {
+            Record::Ticks(ticks) => {
+                let vm = tables.vm(ticks.vm);
+                self.vm(vm).ticks(tables, vm, ticks)?;
+            }
+            Record::Walks(walks) => {
+                let vm = tables.vm(walks.vm);
+                let (join, mut reader) = (&mut self.vm(vm).join, WalkReader::new(walks.packed.0));
+                while let Some((walk, kept)) = reader.read()? {
+                    join.walk(tables, vm, walk, kept);
+                }
+            }
+            Record::Tally(tally) => {
+                let (vm, ticks) = (self.vm(tables.vm(tally.vm)), u64::from(tally.ticks));
+                match tally.bucket {
+                    Bucket::Instruction { code, offset, state } => {
+                        *vm.instructions.entry((code, offset, state)).or_default() += ticks;
+                    }
+                    bucket => vm.buckets.add(bucket, ticks),
+                }
+            }
+            _ => {}
+        }
         Ok(())
     }
 
-    pub(crate) fn finish(self, tables: Tables) -> Profile {
-        Profile { tables, ..Profile::default() }
+    fn vm(&mut self, vm: VmId) -> &mut VmSampling {
+        while self.vms.len() <= vm.index() {
+            let mut sampling = VmSampling::default();
+            sampling.join.outcome.timeline = self.timeline.then(Vec::new);
+            self.vms.push(sampling);
+        }
+        &mut self.vms[vm.index()]
+    }
+
+    pub(crate) fn finish(mut self, mut tables: Tables) -> Profile {
+        for (at, vm) in tables.vms.iter().enumerate() {
+            self.vm(VmId::at(at)).buckets.add(Bucket::Missed, vm.losses.ticks);
+        }
+        self.set_periods(&mut tables);
+        let mut totals = Totals::new(tables);
+        for (at, mut sampling) in self.vms.into_iter().enumerate() {
+            let vm = VmId::at(at);
+            if totals.tables()[vm].selected {
+                sampling.finish(totals.tables(), vm);
+                totals.add(vm, sampling);
+            }
+        }
+        totals.finish()
+    }
+
+    fn set_periods(&self, tables: &mut Tables) {
+        let mut taken_and_late = vec![(0.0, 0.0); tables.runs.len()];
+        for (sampling, vm) in self.vms.iter().zip(&tables.vms) {
+            let states = sampling.buckets.states(0, false);
+            let (taken, late) = &mut taken_and_late[vm.run.index()];
+            *taken += states.total().samples as f64;
+            *late += states.missed.saturating_sub(sampling.stopped) as f64;
+        }
+        for (run, (taken, late)) in tables.runs.iter_mut().zip(taken_and_late) {
+            let Some(hz @ 1..) = run.hz else { continue };
+            let stretch = if taken > 0.0 { (taken + late) / taken } else { 1.0 };
+            run.period = (stretch * NANOS / f64::from(hz)).round() as u64;
+        }
+    }
+}
+
+impl VmSampling {
+    fn ticks(
+        &mut self,
+        tables: &mut Tables,
+        vm: VmId,
+        batch: &record::Ticks<'_>,
+    ) -> Result<(), Malformed> {
+        let late = tables[tables[vm].run].hz.map_or(u64::MAX, |hz| (f64::from(hz) * LATE) as u64);
+        self.join.begin_ticks();
+        for (index, tick) in (0..).zip(TickReader::new(batch.packed.0)) {
+            let tick = tick?;
+            let (location, state) = (tick.spot.location(), tick.spot.state());
+            let in_code = location >= Sample::MIN_LOCATION as u64;
+            let site = if in_code { tables.resolve(vm, location, tick.generation).0 } else { None };
+            let opcode =
+                site.and_then(|site| tables[site.block].opcode_at(site.offset, tick.generation));
+            let waiting = self.buckets.tick(&tick, opcode);
+            if tick.missed > late {
+                self.stopped = self.stopped.saturating_add(tick.missed);
+            }
+            let (running, moment) = (tick.spot != Spot::IDLE, self.moments.len() as u32);
+            if let Some(stacks) = &mut self.join.outcome.timeline {
+                stacks.push(Stack::EMPTY);
+                let time = self.moments.last().map_or(0, |last| last.time).max(tick.period);
+                let (state, flag) = (running.then_some(state), tick.flags.bucket());
+                self.moments.push(Moment { time, stack: None, state, waiting, flag });
+            }
+            let leaf = Leaf { site, state, waiting, callers: None };
+            let ticks = Ticks { leaf, number: batch.first.wrapping_add(index), count: 1, moment };
+            match (site, location, state) {
+                _ if !running => {}
+                (Some(_), ..) | (_, 0, State::Host | State::Helper) => self.join.tick(ticks),
+                _ => self.join.outcome.unknown(ticks),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives every running tick a stack.
+    fn finish(&mut self, tables: &Tables, vm: VmId) {
+        self.join.finish();
+        let outcome = &mut self.join.outcome;
+        let tallied = |site, state, count| {
+            let leaf = Leaf { site, state, waiting: false, callers: None };
+            Ticks { leaf, number: 0, count, moment: u32::MAX }
+        };
+        for (&(code, offset, state), &count) in &self.instructions {
+            match tables.block(vm, code) {
+                Some(block) => {
+                    outcome
+                        .make_do(tallied(Some(Site { block, offset }), state, count), Stack::EMPTY);
+                }
+                None => {
+                    outcome.unknown(tallied(None, state, count));
+                    self.buckets.add(Bucket::Unattributed, count);
+                }
+            }
+        }
+        // A sender that counts by itself may tell the state of more ticks than it tells the place of.
+        let states = self.buckets.states(0, false);
+        let placed = |part: fn(&Entry) -> u64| outcome.stacks.entries.iter().map(part).sum();
+        let rest = [
+            (
+                State::Interpreter,
+                states.interpreter + states.jit,
+                placed(|it| it.all - it.helper - it.host),
+            ),
+            (State::Helper, states.helper, placed(|it| it.helper)),
+            (State::Host, states.host, placed(|it| it.host)),
+        ];
+        for (state, all, placed) in rest {
+            outcome.unknown(tallied(None, state, all.samples.saturating_sub(placed)));
+        }
     }
 }

@@ -48,6 +48,39 @@ impl CallTree {
     pub fn stack(&self, leaf: NodeId) -> impl Iterator<Item = &Node> {
         std::iter::successors(Some(&self[leaf]), |node| Some(&self[node.parent?]))
     }
+
+    /// The self and total time of each of `functions`. A node counts towards the total only if its
+    /// function is not further out too, which one depth-first pass tells.
+    pub(super) fn function_times(&self, functions: usize) -> Vec<(Charge, Weight)> {
+        let mut first_child = vec![None; self.nodes.len()];
+        let mut next_sibling = vec![None; self.nodes.len()];
+        let mut first_root = None;
+        for (id, node) in self.iter() {
+            let first =
+                node.parent.map_or(&mut first_root, |parent| &mut first_child[parent.index()]);
+            next_sibling[id.index()] = first.replace(id);
+        }
+        let mut times = vec![<(Charge, Weight)>::default(); functions];
+        let mut open = vec![0u32; functions];
+        let (mut next, mut path) = (first_root, Vec::new());
+        loop {
+            if let Some(id) = next {
+                let (node, function) = (&self[id], self[id].function.index());
+                times[function].0 += node.own;
+                if open[function] == 0 {
+                    times[function].1 += node.total;
+                }
+                open[function] += 1;
+                path.push(id);
+                next = first_child[id.index()];
+            } else if let Some(id) = path.pop() {
+                open[self[id].function.index()] -= 1;
+                next = next_sibling[id.index()];
+            } else {
+                return times;
+            }
+        }
+    }
 }
 
 impl Index<NodeId> for CallTree {

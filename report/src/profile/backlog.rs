@@ -1,0 +1,62 @@
+//! Ticks that wait for a walk, in memory that follows how many kinds there are, not how many ticks.
+
+use std::collections::VecDeque;
+
+use opscope_core::State;
+use rustc_hash::FxHashMap;
+
+use super::stacks::Stack;
+use crate::tables::Site;
+
+/// What a tick found in the slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Leaf {
+    /// The instruction, or `None` for work that no instruction caused.
+    pub(super) site: Option<Site>,
+    pub(super) state: State,
+    pub(super) waiting: bool,
+    /// The callers of its block, where its own walk has shown them and lacks the rest.
+    pub(super) callers: Option<Stack>,
+}
+
+/// Ticks with one leaf.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ticks {
+    pub(super) leaf: Leaf,
+    /// The number of the last.
+    pub(super) number: u64,
+    pub(super) count: u64,
+    /// The place of a single tick in the timeline.
+    pub(super) moment: u32,
+}
+
+/// Ticks by rising number. The latest `KEEP` are always apart.
+#[derive(Debug, Default)]
+pub(super) struct Backlog<const KEEP: usize> {
+    pub(super) ticks: VecDeque<Ticks>,
+    /// The length that the last compaction left.
+    compacted: usize,
+}
+
+impl<const KEEP: usize> Backlog<KEEP> {
+    /// Once there are many, folds the older ticks into one entry for each leaf. A walk comes soon
+    /// after the last tick that it answers, so ticks that have waited this long share one answer.
+    #[inline]
+    pub(super) fn compact(&mut self) {
+        if self.ticks.len() > 2 * self.compacted.max(KEEP) {
+            self.fold(self.ticks.len() - KEEP);
+        }
+    }
+
+    fn fold(&mut self, older: usize) {
+        let number = self.ticks[older - 1].number;
+        let mut counts = FxHashMap::<Leaf, u64>::default();
+        for ticks in self.ticks.drain(..older) {
+            *counts.entry(ticks.leaf).or_default() += ticks.count;
+        }
+        for (leaf, count) in counts {
+            self.ticks.push_front(Ticks { leaf, number, count, moment: 0 });
+        }
+        self.compacted = self.ticks.len();
+    }
+}
