@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result, bail};
+use opscope_report::Profile;
 use opscope_report::page::Page;
 
 use crate::input::name;
@@ -29,6 +30,13 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
 /// Writes a text view to standard output.
 pub fn show(write: impl FnOnce(&mut Page<'_>) -> io::Result<()>) -> Result<()> {
     print(|out| write(&mut Page::new(out, has_color(&io::stdout()))))
+}
+
+/// Tells on standard error how a recording falls short, for a view that does not say so itself.
+pub fn warn(path: &Path, profile: &Profile) {
+    for caveat in profile.caveats() {
+        let _ = writeln!(io::stderr(), "opscope: {}: {caveat}", name(path));
+    }
 }
 
 fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

@@ -6,9 +6,15 @@ use opscope_core::format::frame::BadHeader;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// Reading or writing failed.
+    /// Reading failed.
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    /// Writing a merged recording failed.
+    #[error("cannot write the merged recording")]
+    Write(#[source] std::io::Error),
+    /// A recording to merge has no record of what its run is.
+    #[error("this capture is too short to merge: it does not tell its sampling rate")]
+    NoBeginning,
     /// There is not a single byte.
     #[error("this is empty, not an opscope recording")]
     Empty,

@@ -170,7 +170,6 @@ impl<R: Read> Frames<R> {
 }
 
 /// Appends a frame that holds `payload` as it is.
-#[cfg(feature = "synthetic")]
 pub(crate) fn write(out: &mut Vec<u8>, sequence: u16, heap_only: bool, payload: &[u8]) {
     let (compression, length) = (Compression::None, payload.len() as u32);
     out.extend(Header { compression, heap_only, sequence, length }.encode());

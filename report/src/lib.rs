@@ -3,11 +3,18 @@
 //! [`Profile::read`] takes a recording in one pass, from a file, a pipe or memory. Every view is a
 //! function of the [`Profile`].
 
+pub mod annotate;
+mod caveats;
+mod counters;
+pub mod diff;
 mod error;
 mod frames;
+pub mod json;
+pub mod merge;
 pub mod page;
 pub mod profile;
 mod reading;
+pub mod summary;
 #[cfg(feature = "synthetic")]
 pub mod synthetic;
 pub mod tables;

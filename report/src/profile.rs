@@ -188,6 +188,17 @@ impl Profile {
         rates.all(|hz| hz == Some(first)).then_some(first)
     }
 
+    /// The mean time that a sample stands for, in nanoseconds, if there is a sampling rate.
+    pub fn period(&self) -> Option<f64> {
+        let period = match self.states.total() {
+            Weight { samples: 0, .. } => {
+                self.tables.runs.iter().map(|run| run.period).max()? as f64
+            }
+            Weight { nanos, samples } => nanos as f64 / samples as f64,
+        };
+        (period > 0.0).then_some(period)
+    }
+
     /// The samples taken in a second of a VM's recorded time, if any were due.
     pub fn hz_achieved(&self) -> Option<f64> {
         let (mut taken, mut seconds) = (0.0, 0.0);

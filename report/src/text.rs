@@ -40,6 +40,15 @@ pub fn source_line(bytes: &[u8]) -> String {
     text
 }
 
+/// A [line of source](source_line), cut after `width` characters.
+pub fn excerpt(bytes: &[u8], width: usize) -> String {
+    let mut text = source_line(bytes.get(..4 * (width + 1)).unwrap_or(bytes));
+    if let Some((end, _)) = text.char_indices().nth(width) {
+        text.replace_range(end.., "…");
+    }
+    text
+}
+
 fn push(text: &mut String, character: char, escaped: bool) {
     let moves_text = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if escaped || moves_text || character.is_control() {
@@ -85,7 +94,7 @@ pub fn duration(nanos: f64) -> String {
     let (size, unit) = units.into_iter().find(fits).unwrap_or((1.0, "ns"));
     let value = nanos / size;
     let decimals = match value.abs() {
-        0.0 => return "0".into(),
+        0.0 => return "0 s".into(),
         ..9.995 => 2,
         ..99.95 => 1,
         _ => 0,

@@ -3,12 +3,14 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHashMap;
+use serde::Serialize;
 
 use super::{Block, BlockId, FunctionId, SourceId, Space, Tables};
 use crate::text;
 
 /// What a [`Function`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Registered code.
     Code,
@@ -21,7 +23,7 @@ pub enum Kind {
 }
 
 /// A function. Two may have the same name, file and line, if their source or code differs.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Function {
     /// What it is.
     pub kind: Kind,
@@ -32,8 +34,10 @@ pub struct Function {
     /// The first line of its definition, or 0.
     pub line: u32,
     /// The text of its whole file.
+    #[serde(skip)]
     pub source: Option<SourceId>,
     /// For code, the first of its blocks. All have the same instructions, at the same indexes.
+    #[serde(skip)]
     pub block: Option<BlockId>,
 }
 

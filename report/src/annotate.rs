@@ -1,0 +1,179 @@
+//! A function's source and disassembly, with the samples beside them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io;
+
+use rustc_hash::FxHashMap;
+
+use crate::page::Column::{self, Left, Right};
+use crate::page::{Page, Table, Tone};
+use crate::profile::{Charge, FunctionSamples, Weight};
+use crate::summary::{samples, share};
+use crate::tables::{Block, Function, FunctionId, Instruction};
+use crate::{Profile, text};
+
+/// The most characters of a line of source.
+const WIDTH: usize = 160;
+/// The most lines in a row without instructions that are shown. More are usually other functions.
+const CONTEXT: u32 = 4;
+/// The share of a function's samples from which a row stands out.
+const HOT: f64 = 0.1;
+
+const SAMPLE_COLUMNS: [Column<'_>; 5] =
+    [Right("Share"), Right("Samples"), Right("Helper"), Right("Host"), Right("Waiting")];
+
+/// The functions with code that `wanted` names, hottest first; without it, those that have samples.
+///
+/// It is a function's name; or else `FILE:LINE` for the innermost function around that line, or
+/// `FILE`, where the end of a path will do; or else part of a name.
+pub fn select(profile: &Profile, wanted: Option<&str>) -> Vec<FunctionId> {
+    let tables = &profile.tables;
+    let heat = |it: &FunctionSamples| it.instructions.iter().map(|charge| charge.all).sum();
+    let heats: FxHashMap<_, Weight> =
+        profile.functions.iter().map(|it| (it.function, heat(it))).collect();
+    let heat = |id: &FunctionId| heats.get(id).copied().unwrap_or_default();
+    let all =
+        (0..tables.functions.len()).map(FunctionId::at).filter(|&id| tables[id].block.is_some());
+    let those = |test: &dyn Fn(&Function) -> bool| {
+        Some(all.clone().filter(|&id| test(&tables[id])).collect::<Vec<_>>())
+            .filter(|found| !found.is_empty())
+    };
+    let around = |wanted: &str| {
+        let (file, line) = wanted.rsplit_once(':')?;
+        let line = line.parse().ok()?;
+        let mut found = those(&|function| {
+            let last = function.block.map_or(0, |block| tables[block].last_line);
+            is_in(function, file) && function.line <= line && (line <= last || last == 0)
+        })?;
+        let innermost = found.iter().map(|&id| tables[id].line).max();
+        found.retain(|&id| Some(tables[id].line) == innermost);
+        Some(found)
+    };
+    let mut found = match wanted {
+        None => all.clone().filter(|id| !heat(id).is_zero()).collect(),
+        Some(wanted) => those(&|function| function.name == wanted)
+            .or_else(|| around(wanted))
+            .or_else(|| those(&|function| is_in(function, wanted)))
+            .or_else(|| those(&|function| function.name.contains(wanted)))
+            .unwrap_or_default(),
+    };
+    found.sort_by_key(|id| Reverse(heat(id)));
+    found
+}
+
+fn is_in(function: &Function, file: &str) -> bool {
+    let folder = function.file.as_deref().and_then(|path| path.strip_suffix(file));
+    folder.is_some_and(|folder| folder.is_empty() || folder.ends_with(['/', '\\']))
+}
+
+/// Writes the listings of `functions`. Shares in them are of each function's own instructions.
+pub fn write(profile: &Profile, functions: &[FunctionId], page: &mut Page<'_>) -> io::Result<()> {
+    let sampled: FxHashMap<_, _> = profile.functions.iter().map(|it| (it.function, it)).collect();
+    let none = FunctionSamples::default();
+    for id in functions {
+        let function = &profile.tables[*id];
+        let Some(block) = function.block.map(|block| &profile.tables[block]) else { continue };
+        let samples = sampled.get(id).copied().unwrap_or(&none);
+        let whole = samples.instructions.iter().map(|charge| charge.all).sum();
+        Listing { profile, function, block, samples, whole }.write(page)?;
+    }
+    Ok(())
+}
+
+struct Listing<'a> {
+    profile: &'a Profile,
+    function: &'a Function,
+    block: &'a Block,
+    samples: &'a FunctionSamples,
+    /// The samples at all its instructions.
+    whole: Weight,
+}
+
+impl Listing<'_> {
+    fn write(&self, page: &mut Page<'_>) -> io::Result<()> {
+        let Self { function, samples, .. } = self;
+        let share = |weight: Weight| text::percent(weight.share(self.profile.states.running()));
+        page.gap()?;
+        page.line(Tone::Strong, format!("{}  {}", function.name, function.place()).trim_end())?;
+        let (own, total) = (share(samples.own.all), share(samples.total));
+        let charged = text::counted(self.whole.samples, "sample");
+        page.line(
+            Tone::Plain,
+            format_args!("self {own}, total {total}; {charged} at its instructions"),
+        )?;
+        if !self.block.whole() {
+            page.line(Tone::Warning, "Some of its instructions are lost from the recording.")?;
+        }
+        if self.block.instructions.iter().all(|instruction| instruction.line == 0) {
+            page.line(Tone::Faint, "It has no line information.")?;
+        }
+        page.table(&self.source())?;
+        page.table(&self.disassembly())
+    }
+
+    fn charges(&self) -> impl Iterator<Item = (&Instruction, Charge)> {
+        let charges = self.samples.instructions.iter().copied();
+        self.block.instructions.iter().zip(charges.chain(std::iter::repeat(Charge::default())))
+    }
+
+    fn row(&self, table: &mut Table<'_>, charge: Charge, rest: impl IntoIterator<Item = String>) {
+        let tone = if charge.all.share(self.whole) >= HOT { Tone::Bad } else { Tone::Plain };
+        let parts = [charge.all, charge.helper, charge.host, charge.waiting].map(samples);
+        table.toned_row(tone, [share(charge.all, self.whole)].into_iter().chain(parts).chain(rest));
+    }
+
+    fn source(&self) -> Table<'static> {
+        let mut table =
+            Table::new(SAMPLE_COLUMNS.into_iter().chain([Right("Line"), Left("Source")]));
+        let mut lines = BTreeMap::<u32, Charge>::new();
+        for (instruction, charge) in self.charges().filter(|(instruction, _)| instruction.line != 0)
+        {
+            *lines.entry(instruction.line).or_default() += charge;
+        }
+        let source = self.function.source.map(|source| &self.profile.tables[source]);
+        if source.is_some() && !lines.is_empty() {
+            for end in [self.block.line, self.block.last_line].into_iter().filter(|&end| end != 0) {
+                lines.entry(end).or_default();
+            }
+        }
+        let cells = |line: u32| {
+            let bytes = source.and_then(|source| source.line_bytes(line)).unwrap_or_default();
+            [line.to_string(), text::excerpt(bytes, WIDTH)]
+        };
+        let mut last = None;
+        for (line, charge) in lines {
+            match last.replace(line).filter(|_| source.is_some()) {
+                Some(last) if line - last - 1 <= CONTEXT => {
+                    (last + 1..line)
+                        .for_each(|line| self.row(&mut table, Charge::default(), cells(line)));
+                }
+                Some(_) => self.row(&mut table, Charge::default(), ["…".into()]),
+                None => {}
+            }
+            self.row(&mut table, charge, cells(line));
+        }
+        table
+    }
+
+    fn disassembly(&self) -> Table<'static> {
+        let own = [Right("Line"), Right("Offset"), Left("Opcode"), Left("Operands")];
+        let mut table = Table::new(SAMPLE_COLUMNS.into_iter().chain(own));
+        let space = &self.profile.tables[self.block.space];
+        for (it, charge) in self.charges() {
+            let mut opcode = space.opcode_name(it.opcode).into_owned();
+            if let Some(last) =
+                self.block.opcode_at(it.offset, u64::MAX).filter(|&last| last != it.opcode)
+            {
+                opcode = format!("{opcode} → {}", space.opcode_name(last));
+            }
+            let line = if it.line == 0 { String::new() } else { it.line.to_string() };
+            self.row(
+                &mut table,
+                charge,
+                [line, it.offset.to_string(), opcode, it.text.to_string()],
+            );
+        }
+        table
+    }
+}

@@ -1,0 +1,62 @@
+//! What a reader must know before trusting a profile's figures.
+
+use crate::tables::{Losses, Run};
+use crate::{Profile, text};
+
+/// The share of due ticks that may be missed without a word, as the achieved rate shows it.
+const FEW_MISSED: f64 = 0.05;
+
+impl Profile {
+    /// A sentence for each way in which the recording falls short. Most have none.
+    pub fn caveats(&self) -> Vec<String> {
+        let tables = &self.tables;
+        let any_run = |test: fn(&Run) -> bool| tables.runs.iter().any(test);
+        let lost_by_vms = |part: fn(&Losses) -> u64| {
+            tables.selected_vms().map(|(_, vm)| part(&vm.losses)).fold(0, u64::saturating_add)
+        };
+        let lost_by_runs =
+            |part: fn(&Run) -> u64| tables.runs.iter().map(part).fold(0, u64::saturating_add);
+        let mut caveats = Vec::new();
+
+        if tables.cut || any_run(|run| !run.ended) {
+            caveats.push("Incomplete: the recording stops before its run ended.".into());
+        }
+        if any_run(|run| !run.began) {
+            caveats.push("Incomplete: the recording starts after its run began.".into());
+        }
+        if let frames @ 1.. = lost_by_runs(|run| run.lost_frames) {
+            let frames = text::counted(frames, "frame");
+            caveats.push(format!("Incomplete: {frames} of the recording lost or damaged."));
+        }
+        if any_run(|run| run.hz.is_none()) {
+            caveats.push(
+                "A run's sampling rate is not in the recording, so its samples weigh no time."
+                    .into(),
+            );
+        }
+        let (taken, missed) = (self.states.total().samples as f64, self.states.missed as f64);
+        if missed > FEW_MISSED * (taken + missed) {
+            let share = text::percent(missed / (taken + missed));
+            caveats.push(format!(
+                "{share} of the ticks were missed: the process was stopped, or short of CPU."
+            ));
+        }
+        let losses = [
+            (lost_by_vms(|lost| lost.ticks), "tick", "they count as missed"),
+            (lost_by_vms(|lost| lost.walks), "call stack", "their samples have no callers"),
+            (lost_by_vms(|lost| lost.heap_events), "GC event", "the GC figures lack them"),
+            (
+                lost_by_runs(|run| run.losses.code),
+                "code definition",
+                "their samples are unattributed",
+            ),
+        ];
+        for (lost, noun, effect) in losses.into_iter().filter(|&(lost, ..)| lost != 0) {
+            caveats.push(format!(
+                "The recorder had no room for {}; {effect}.",
+                text::counted(lost, noun)
+            ));
+        }
+        caveats
+    }
+}

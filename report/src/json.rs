@@ -1,0 +1,241 @@
+//! The report as JSON, with complete lists. A figure that was not measured is `null`.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::profile::{FlagSamples, States, Weight};
+use crate::tables::Kind;
+use crate::{Profile, counters};
+
+#[derive(Serialize)]
+struct Report<'a> {
+    complete: bool,
+    seconds: f64,
+    hz: Hz,
+    samples: Samples,
+    opcodes: Vec<Opcode<'a>>,
+    functions: Vec<Function<'a>>,
+    lines: Vec<Line<'a>>,
+    flags: Vec<Flag<'a>>,
+    counters: BTreeMap<&'a str, Option<u64>>,
+    counter_notes: BTreeMap<&'a str, CounterNote<'a>>,
+    caveats: Vec<String>,
+    runs: Vec<Run<'a>>,
+    vms: Vec<Vm<'a>>,
+}
+
+#[derive(Serialize)]
+struct Hz {
+    asked: Option<u32>,
+    achieved: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Samples {
+    total: u64,
+    interpreter: u64,
+    jit: u64,
+    helper: u64,
+    host: u64,
+    idle: u64,
+    waiting: Option<u64>,
+    unattributed: u64,
+    missed: u64,
+}
+
+#[derive(Serialize)]
+struct Opcode<'a> {
+    name: &'a str,
+    samples: u64,
+    helper_samples: u64,
+    executed: Option<u64>,
+    seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    file: Option<&'a str>,
+    line: Option<u32>,
+    #[serde(rename = "self")]
+    own: u64,
+    total: u64,
+    kind: Kind,
+    self_seconds: Option<f64>,
+    total_seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    file: Option<&'a str>,
+    line: u32,
+    samples: u64,
+    helper: u64,
+    host: u64,
+    waiting: Option<u64>,
+    seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Flag<'a> {
+    flag: u8,
+    name: Option<&'a str>,
+    samples: u64,
+}
+
+#[derive(Serialize)]
+struct CounterNote<'a> {
+    scaled: bool,
+    reason: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Run<'a> {
+    program: &'a str,
+    process: u32,
+    complete: bool,
+    seconds: f64,
+    hz: Option<u32>,
+    lost_frames: u64,
+    sampler_cpu_seconds: Option<f64>,
+    writer_cpu_seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Vm<'a> {
+    vm: usize,
+    name: &'a str,
+    run: usize,
+    samples: Samples,
+    flags: Vec<Flag<'a>>,
+}
+
+/// Writes the report as one JSON object.
+pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    let tables = &profile.tables;
+    let measured = || tables.measurements.iter();
+    let counters = counters::EVENTS.into_iter().map(|event| (event, None));
+    let notes = measured().filter(|it| it.scaled || !it.reason.is_empty()).map(|it| {
+        let reason = Some(it.reason.as_str()).filter(|reason| !reason.is_empty());
+        (it.event.as_str(), CounterNote { scaled: it.scaled, reason })
+    });
+    let report = Report {
+        complete: tables.complete(),
+        seconds: seconds(tables.nanos()),
+        hz: Hz { asked: profile.hz_asked(), achieved: profile.hz_achieved() },
+        samples: samples(&profile.states),
+        opcodes: opcodes(profile),
+        functions: functions(profile),
+        lines: lines(profile),
+        flags: flags(&profile.flags),
+        counters: counters.chain(measured().map(|it| (it.event.as_str(), it.value))).collect(),
+        counter_notes: notes.collect(),
+        caveats: profile.caveats(),
+        runs: runs(profile),
+        vms: vms(profile),
+    };
+    print(&report, out)
+}
+
+/// Writes any value as indented JSON and a line ending.
+pub(crate) fn print(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
+}
+
+pub(crate) fn seconds(nanos: u64) -> f64 {
+    nanos as f64 / 1e9
+}
+
+/// The time of some samples, unless their rate is not known.
+fn time(weight: Weight) -> Option<f64> {
+    (weight.nanos != 0 || weight.is_zero()).then(|| seconds(weight.nanos))
+}
+
+fn samples(states: &States) -> Samples {
+    Samples {
+        total: states.total().samples,
+        interpreter: states.interpreter.samples,
+        jit: states.jit.samples,
+        helper: states.helper.samples,
+        host: states.host.samples,
+        idle: states.idle.samples,
+        waiting: states.waiting.map(|waiting| waiting.samples),
+        unattributed: states.unattributed.samples,
+        missed: states.missed,
+    }
+}
+
+fn opcodes(profile: &Profile) -> Vec<Opcode<'_>> {
+    let rows = profile.opcodes.iter().map(|it| Opcode {
+        name: &it.name,
+        samples: it.all.samples,
+        helper_samples: it.helper.samples,
+        executed: None,
+        seconds: time(it.all),
+    });
+    rows.collect()
+}
+
+fn functions(profile: &Profile) -> Vec<Function<'_>> {
+    let rows = profile.functions.iter().map(|it| {
+        let function = &profile.tables[it.function];
+        Function {
+            name: &function.name,
+            file: function.file.as_deref(),
+            line: function.block.map(|_| function.line),
+            own: it.own.all.samples,
+            total: it.total.samples,
+            kind: function.kind,
+            self_seconds: time(it.own.all),
+            total_seconds: time(it.total),
+        }
+    });
+    rows.collect()
+}
+
+fn lines(profile: &Profile) -> Vec<Line<'_>> {
+    let rows = profile.lines.iter().map(|it| Line {
+        file: profile.tables[it.function].file.as_deref(),
+        line: it.line,
+        samples: it.charge.all.samples,
+        helper: it.charge.helper.samples,
+        host: it.charge.host.samples,
+        waiting: profile.states.waiting.map(|_| it.charge.waiting.samples),
+        seconds: time(it.charge.all),
+    });
+    rows.collect()
+}
+
+fn flags(flags: &[FlagSamples]) -> Vec<Flag<'_>> {
+    let rows = flags.iter();
+    rows.map(|it| Flag { flag: it.flag, name: it.name.as_deref(), samples: it.weight.samples })
+        .collect()
+}
+
+fn runs(profile: &Profile) -> Vec<Run<'_>> {
+    let rows = profile.tables.runs.iter().map(|run| Run {
+        program: &run.program,
+        process: run.process,
+        complete: run.complete(),
+        seconds: seconds(run.nanos()),
+        hz: run.hz,
+        lost_frames: run.lost_frames,
+        sampler_cpu_seconds: run.sampler_cpu.map(seconds),
+        writer_cpu_seconds: run.writer_cpu.map(seconds),
+    });
+    rows.collect()
+}
+
+fn vms(profile: &Profile) -> Vec<Vm<'_>> {
+    let rows = profile.vms.iter().map(|it| Vm {
+        vm: it.vm.number(),
+        name: &profile.tables[it.vm].name,
+        run: profile.tables[it.vm].run.index() + 1,
+        samples: samples(&it.states),
+        flags: flags(&it.flags),
+    });
+    rows.collect()
+}
