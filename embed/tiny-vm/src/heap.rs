@@ -79,16 +79,16 @@ impl<'a> Heap<'a> {
 impl<H: Host> Machine<'_, H> {
     /// Starts a GC trace, with a census of the pairs that exist.
     pub fn start_trace(&self) {
-        self.host.trace_timed(|time| Event::Start { deaths: Deaths::Explicit, time });
-        KINDS.iter().for_each(|&kind| self.host.trace(kind));
+        self.host.tell_timed(|time| Event::Start { deaths: Deaths::Explicit, time });
+        KINDS.iter().for_each(|&kind| self.host.tell(kind));
         for pair in self.heap.marked(Mark::Unreached) {
-            self.host.trace(pair.appears(Birth::FoundTenured));
+            self.host.tell(pair.appears(Birth::FoundTenured));
         }
     }
 
     /// Ends the GC trace.
     pub fn end_trace(&self) {
-        self.host.trace_timed(|time| Event::End { time });
+        self.host.tell_timed(|time| Event::End { time });
     }
 
     pub(crate) fn allocate(&self, frame: &Frame, values: [i32; 2]) -> Result<i32, Error> {
@@ -100,7 +100,7 @@ impl<H: Host> Machine<'_, H> {
         self.heap.next.set(index + 1);
         pair.values.set(values);
         pair.mark.set(Mark::Unreached);
-        self.host.trace(pair.appears(Birth::Tenured)); // opscope
+        self.host.tell(pair.appears(Birth::Tenured)); // opscope
         Ok(FIRST + index as i32)
     }
 
@@ -108,7 +108,7 @@ impl<H: Host> Machine<'_, H> {
     fn collect(&self, frame: &Frame) {
         let _stack = self.host.enter(frame, Leaf::Collector); // opscope
         let _helper = self.host.vm().helper_call(); // opscope
-        self.host.trace_timed(|time| Event::CollectionStart { major: true, time }); // opscope
+        self.host.tell_timed(|time| Event::CollectionStart { major: true, time }); // opscope
         let heap = &self.heap;
         frame.stack().flat_map(|frame| &frame.registers).for_each(|root| heap.reach(root.get()));
         // A pair mostly refers to earlier ones, so going backwards takes few passes.
@@ -120,10 +120,10 @@ impl<H: Host> Machine<'_, H> {
         }
         for pair in heap.marked(Mark::Unreached) {
             pair.mark.set(Mark::Free);
-            self.host.trace(Event::Free { address: pair.address() }); // opscope
+            self.host.tell(Event::Free { address: pair.address() }); // opscope
         }
         heap.marked(Mark::Scanned).for_each(|pair| pair.mark.set(Mark::Unreached));
         heap.next.set(0);
-        self.host.trace_timed(|time| Event::CollectionEnd { major: true, time }); // opscope
+        self.host.tell_timed(|time| Event::CollectionEnd { major: true, time }); // opscope
     }
 }

@@ -29,9 +29,17 @@ pub trait Hooks {
         None
     }
 
+    /// Writes a GC event, unless the hooks are compiled out.
+    #[inline]
+    fn tell(&self, event: Event<'_>) {
+        if ENABLED {
+            self.trace(event);
+        }
+    }
+
     /// Writes the GC event that `event` makes of the time.
     #[inline]
-    fn trace_timed(&self, event: impl FnOnce(u64) -> Event<'static>) {
+    fn tell_timed(&self, event: impl FnOnce(u64) -> Event<'static>) {
         if ENABLED && let Some(time) = self.trace_time() {
             self.trace(event(time));
         }
