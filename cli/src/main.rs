@@ -4,6 +4,7 @@ mod annotate;
 mod completions;
 mod diff;
 mod export;
+mod gc;
 mod input;
 mod merge;
 mod output;
@@ -33,6 +34,7 @@ Examples:
 enum Command {
     Report(report::Arguments),
     Annotate(annotate::Arguments),
+    Gc(gc::Arguments),
     Export(export::Arguments),
     Diff(diff::Arguments),
     Merge(merge::Arguments),
@@ -43,6 +45,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Report(arguments) => report::run(&arguments),
         Command::Annotate(arguments) => annotate::run(&arguments),
+        Command::Gc(arguments) => gc::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Merge(arguments) => merge::run(&arguments),

@@ -64,10 +64,7 @@ pub struct Output {
 impl Output {
     /// Checks that writing to `path` loses nothing. `-` is standard output; `%p` is the process id.
     pub fn new(path: &Path, content: Content, inputs: &[&Path]) -> Result<Self> {
-        let path = match path.to_str() {
-            Some(path) => path.replace("%p", &std::process::id().to_string()).into(),
-            None => path.to_owned(),
-        };
+        let path = with_process_id(path);
         if path == Path::new("-")
             || !fs::metadata(&path).is_ok_and(|it| it.is_file() && it.len() != 0)
         {
@@ -113,6 +110,14 @@ impl Output {
         }
         draft.persist(&path).map_err(|failed| failed.error).with_context(failure)?;
         Ok(())
+    }
+}
+
+/// `path` with the process id for each `%p`.
+pub fn with_process_id(path: &Path) -> PathBuf {
+    match path.to_str() {
+        Some(path) => path.replace("%p", &std::process::id().to_string()).into(),
+        None => path.to_owned(),
     }
 }
 

@@ -78,6 +78,7 @@ impl Whole {
 /// reader adds it. That holds unless the count grows by 2^`BITS` between the reader's two loads.
 #[cfg(any(loom, not(target_pointer_width = "64")))]
 #[derive(Debug)]
+#[cfg_attr(loom, derive(Default))]
 #[repr(C)]
 pub struct Split<const BITS: u32> {
     low: AtomicUsize,

@@ -9,6 +9,7 @@ mod counters;
 pub mod diff;
 mod error;
 mod frames;
+pub mod heap;
 pub mod json;
 pub mod merge;
 pub mod page;

@@ -8,7 +8,7 @@ use opscope_core::format::record::Record;
 use crate::frames::Frames;
 use crate::profile::Sampling;
 use crate::tables::Tables;
-use crate::{Error, Profile};
+use crate::{Error, Profile, heap};
 
 /// What to take from a recording.
 #[derive(Clone, Debug, Default)]
@@ -26,22 +26,28 @@ pub struct Options {
 struct Analyses {
     tables: Tables,
     sampling: Sampling,
+    heap: Option<heap::Analyser>,
 }
 
 impl Analyses {
     fn new(options: &Options) -> Self {
-        Self { tables: Tables::default(), sampling: Sampling::new(options.timeline) }
+        let heap = options.heap.then(heap::Analyser::default);
+        Self { tables: Tables::default(), sampling: Sampling::new(options.timeline), heap }
     }
 
     fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
         self.tables.record(record);
         self.sampling.record(&mut self.tables, record)?;
+        if let Some(heap) = &mut self.heap {
+            heap.record(&mut self.tables, record)?;
+        }
         Ok(())
     }
 
     fn finish(mut self, options: &Options) -> Result<Profile, Error> {
         self.tables.finish(options.vm.as_deref())?;
-        Ok(self.sampling.finish(self.tables))
+        let heap = self.heap.and_then(|heap| heap.finish(&mut self.tables));
+        Ok(Profile { heap, ..self.sampling.finish(self.tables) })
     }
 
     /// Takes a frame's records, up to any that is malformed.

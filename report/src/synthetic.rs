@@ -14,7 +14,8 @@
 //! ```
 
 use opscope_core::format::record::{self, Encode, Text};
-use opscope_core::format::{Spot, TickPacker, Ticked, WalkPacker, Walked};
+use opscope_core::format::{HeapPacker, Spot, TickPacker, Ticked, WalkPacker, Walked};
+use opscope_core::heap::Event;
 use opscope_core::{Flags, Sample, State};
 
 use crate::{Options, Profile, frames};
@@ -121,6 +122,19 @@ impl Recording {
     /// Adds a record in a frame that is marked as GC events alone.
     pub fn heap_frame(&mut self, record: record::Heap<'_>) -> &mut Self {
         self.flush().record(record).end_frame(true)
+    }
+
+    /// Adds GC events of the current VM to the frame under way.
+    pub fn trace<'a>(&mut self, events: impl IntoIterator<Item = Event<'a>>) -> &mut Self {
+        let (mut packer, mut shapes, mut addresses) = (HeapPacker::default(), vec![], vec![]);
+        for event in events {
+            event.encode(|word| packer.pack(&mut shapes, &mut addresses, word));
+        }
+        self.record(record::Heap {
+            vm: self.vm,
+            shapes: Text(&shapes),
+            addresses: Text(&addresses),
+        })
     }
 
     /// Ends the frame under way.

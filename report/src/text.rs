@@ -82,6 +82,13 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// A size in the unit that suits it: `512 B`, `12.3 MiB`.
+pub fn bytes(bytes: u64) -> String {
+    let power = bytes.checked_ilog(1024).unwrap_or(0).min(4);
+    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
+    format!("{:.*} {unit}", usize::from(power != 0), bytes as f64 / 1024f64.powi(power as i32))
+}
+
 /// A share of 1 as a percentage: `12.3%`.
 pub fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)

@@ -1,6 +1,9 @@
 //! What the analyser finds. Times are nanoseconds since the run began, and sizes are bytes.
 
+use serde::Serialize;
+
 use super::{Class, Counts, Kind, Row, Site, Type};
+use crate::tables::{RunId, VmId};
 
 /// The GC traces of a recording. The tables add up all its VMs and runs.
 ///
@@ -44,6 +47,13 @@ pub struct Generations<T> {
     pub tenured: T,
 }
 
+impl<T> Generations<T> {
+    #[inline(always)]
+    pub(super) fn of(&mut self, young: bool) -> &mut T {
+        if young { &mut self.nursery } else { &mut self.tenured }
+    }
+}
+
 impl Generations<u64> {
     /// The sum of the two.
     pub fn total(&self) -> u64 {
@@ -52,7 +62,7 @@ impl Generations<u64> {
 }
 
 /// How many collections ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Collections {
     /// Those of the young generation.
     pub minor: u64,
@@ -78,10 +88,10 @@ pub struct Pauses {
 /// One trace of one VM over time. Its series are bounded, and in order of time.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Heap {
-    /// Which run of the recording it is in, from 0.
-    pub run: usize,
-    /// The VM's number in that run.
-    pub vm: u32,
+    /// Its run.
+    pub run: RunId,
+    /// Its VM.
+    pub vm: VmId,
     /// The VM's name.
     pub name: String,
     /// When the trace started.
@@ -166,7 +176,8 @@ pub struct Doubts {
 }
 
 /// A family of figures in a [`HeapProfile`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Figure {
     /// Objects and bytes allocated.
     Allocated,

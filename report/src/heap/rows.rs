@@ -2,6 +2,8 @@
 
 use std::ops::AddAssign;
 
+use serde::Serialize;
+
 use super::Generations;
 
 /// The objects of one site, kind, class or type.
@@ -127,7 +129,8 @@ pub struct Site {
 }
 
 /// Where objects came from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Origin {
     /// An instruction, or native code that it called.
     #[default]

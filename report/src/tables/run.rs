@@ -132,13 +132,20 @@ impl Tables {
         self.sequence = sequence;
     }
 
+    /// How many frames the run being read has lost before this one.
+    pub(crate) fn lost_frames(&self) -> u64 {
+        self.runs.last().map_or(0, |run| {
+            let missing = run.next_sequence.map(|expected| self.sequence.wrapping_sub(expected));
+            run.lost_frames + u64::from(missing.unwrap_or(0))
+        })
+    }
+
     /// Counts the frames lost before this one. Only its records tell which run it is in.
     pub(crate) fn end_frame(&mut self, sound: bool) {
-        let run = self.current_run();
+        let (run, lost) = (self.current_run(), self.lost_frames());
         let run = &mut self.runs[run.index()];
-        let expected = run.next_sequence.replace(self.sequence.wrapping_add(1));
-        let missing = expected.map_or(0, |expected| self.sequence.wrapping_sub(expected));
-        run.lost_frames += u64::from(missing) + u64::from(!sound);
+        run.next_sequence = Some(self.sequence.wrapping_add(1));
+        run.lost_frames = lost + u64::from(!sound);
     }
 
     /// Starts a new run where `record` cannot belong to the last, and takes in a run's own records.

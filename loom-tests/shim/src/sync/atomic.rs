@@ -33,7 +33,7 @@ pub fn fence(order: Ordering) {
 macro_rules! atomic {
     ($name:ident, $type:ty) => {
         /// An atomic integer.
-        #[derive(Debug)]
+        #[derive(Debug, Default)]
         pub struct $name(loom::sync::atomic::$name);
 
         impl $name {

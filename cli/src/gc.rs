@@ -1,0 +1,68 @@
+//! `opscope gc`
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use opscope_report::Options;
+use opscope_report::heap::HeapProfile;
+
+use crate::input::{Input, name};
+use crate::output::{self, Content, Output};
+
+/// Show who allocates, what survives, and how long the collector pauses
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// Print every row, as JSON
+    #[arg(long)]
+    json: bool,
+    /// Write the tables to CSV files in this folder
+    #[arg(long, value_name = "DIR")]
+    csv: Option<PathBuf>,
+    /// The most rows in each table
+    #[arg(long, value_name = "N", default_value_t = 6, conflicts_with_all = ["json", "csv"])]
+    top: usize,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  opscope lua --gc script.lua   Trace a script's collector into profile.opscope
+  opscope gc                    See who allocates, and what is still alive
+  opscope gc --csv tables       Write the tables for a spreadsheet";
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let file = &arguments.input.file;
+    let profile = arguments.input.read(Options { heap: true, ..Options::default() })?;
+    let heap = profile.heap.as_ref().with_context(|| {
+        format!("{} has no GC trace; record one with `lua --gc` or OPSCOPE_GC=1", name(file))
+    })?;
+    if let Some(folder) = &arguments.csv {
+        write_sheets(heap, folder, file)?;
+    }
+    if arguments.json {
+        output::print(|out| heap.write_json(out, &profile.tables))
+    } else if arguments.csv.is_some() {
+        for warning in heap.warnings(&profile.tables) {
+            let _ = writeln!(io::stderr(), "opscope: {warning}");
+        }
+        Ok(())
+    } else {
+        output::show(|page| heap.show(page, &profile.tables, arguments.top))
+    }
+}
+
+fn write_sheets(heap: &HeapProfile, folder: &Path, input: &Path) -> Result<()> {
+    let sheets = heap.sheets();
+    ensure!(!sheets.is_empty(), "the CSV tables need objects, and this trace has only pauses");
+    let folder = output::with_process_id(folder);
+    let outputs =
+        sheets.iter().map(|it| Output::new(&folder.join(it.name), Content::Export, &[input]));
+    let outputs: Vec<Output> = outputs.collect::<Result<_>>()?;
+    fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", name(&folder)))?;
+    let mut files = sheets.iter().zip(outputs);
+    files.try_for_each(|(sheet, output)| output.write(|out| Ok(sheet.write(out)?)))
+}

@@ -1,0 +1,107 @@
+//! Hands the events in a recording to the traces of their VMs.
+
+use opscope_core::format::record::{self, Record};
+use opscope_core::format::{HeapWords, Malformed};
+use opscope_core::heap::{Decoder, Event};
+use rustc_hash::FxHashMap;
+
+use super::HeapProfile;
+use super::cohorts::Births;
+use super::summary::Summary;
+use super::trace::Trace;
+use crate::tables::{Tables, VmId};
+
+/// A VM's latest trace.
+struct Latest {
+    /// Its index in [`Analyser::traces`].
+    trace: usize,
+    /// How many frames its run had lost by its last record.
+    lost_frames: u64,
+    /// How many events the VM's earlier traces say were dropped.
+    dropped_before: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Analyser {
+    traces: Vec<Trace>,
+    latest: FxHashMap<VmId, Latest>,
+    births: Births,
+}
+
+impl Analyser {
+    pub(crate) fn record(
+        &mut self,
+        tables: &mut Tables,
+        record: &Record<'_>,
+    ) -> Result<(), Malformed> {
+        let &Record::Heap(record::Heap { vm, shapes, addresses }) = record else { return Ok(()) };
+        let (vm, lost_frames) = (tables.vm(vm), tables.lost_frames());
+        let Self { traces, latest, births } = self;
+        let latest = latest.entry(vm).or_insert_with(|| {
+            traces.push(Trace::midway(vm));
+            Latest { trace: traces.len() - 1, lost_frames, dropped_before: 0 }
+        });
+        if std::mem::replace(&mut latest.lost_frames, lost_frames) != lost_frames {
+            traces[latest.trace].lose_frames();
+        }
+        let mut words = HeapWords::new(shapes.0, addresses.0);
+        while let Some(new) = follow(&mut traces[latest.trace], &mut words, tables, births)? {
+            let old = &mut traces[latest.trace];
+            old.close();
+            latest.dropped_before = latest.dropped_before.saturating_add(old.dropped());
+            if old.events == 0 {
+                *old = new;
+            } else {
+                latest.trace = traces.len();
+                traces.push(new);
+            }
+        }
+        Ok(())
+    }
+
+    /// The sum of the selected VMs' traces, or `None` if they have none.
+    pub(crate) fn finish(self, tables: &mut Tables) -> Option<HeapProfile> {
+        let mut summary = None;
+        for (index, mut trace) in self.traces.into_iter().enumerate() {
+            let (vm, latest) = (&tables[trace.vm], &self.latest[&trace.vm]);
+            if !vm.selected {
+                continue;
+            }
+            let is_latest = latest.trace == index;
+            if is_latest {
+                if tables[vm.run].lost_frames != latest.lost_frames {
+                    trace.lose_frames();
+                }
+                // Events dropped at the very end leave no gap in the trace, only a count beside it.
+                let marked = latest.dropped_before.saturating_add(trace.dropped());
+                if vm.losses.heap_events > marked {
+                    trace.gap(vm.losses.heap_events - marked);
+                }
+            }
+            trace.close();
+            summary.get_or_insert_with(Summary::default).add(&trace, is_latest, tables);
+        }
+        summary.map(Summary::finish)
+    }
+}
+
+/// Gives `trace` the events in `words`, up to the start of another trace, which it returns.
+fn follow(
+    trace: &mut Trace,
+    words: &mut HeapWords<'_>,
+    tables: &mut Tables,
+    births: &mut Births,
+) -> Result<Option<Trace>, Malformed> {
+    births.forget();
+    let mut decoder = Decoder::default();
+    for word in words {
+        match decoder.push(word?) {
+            Some(Event::Start { deaths, time }) => {
+                return Ok(Some(Trace::new(trace.vm, deaths, time)));
+            }
+            Some(event) if !trace.ended => trace.event(event, tables, births),
+            _ => {}
+        }
+    }
+    Ok(None)
+}
