@@ -34,7 +34,7 @@ static SPACE: Space = Space::new();
 static PROBE: Probe = Probe::new();
 static TICKS: Ring<[Word; 512]> = Ring::inline();
 static EVENTS: Ring<[Word; 256]> = Ring::inline();
-static COUNTERS: [[Counter; Counts::needed(8)]; BLOCKS] =
+static COUNTERS: [[Counter; Counts::needed(9)]; BLOCKS] =
     [const { [const { Counter::new() }; _] }; _];
 static SETUP: Setup = Setup {
     program: b"firmware",
@@ -99,9 +99,10 @@ impl Host for Board {
     const MAX_DEPTH: usize = 8;
 
     fn call(&self, _function: u8, phase: i32) -> Result<i32, Error> {
-        let flag = Flag::new(phase as u32).ok_or(Error::Thrown(phase))?;
-        (1..=32).filter_map(Flag::new).for_each(|flag| self.vm.clear_flag(flag));
-        self.vm.set_flag(flag);
+        [1, 2, 16].into_iter().filter_map(Flag::new).for_each(|flag| self.vm.clear_flag(flag));
+        if let Some(flag) = Flag::new(phase as u32) {
+            self.vm.set_flag(flag);
+        }
         Ok(0)
     }
 }

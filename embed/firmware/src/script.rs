@@ -3,7 +3,7 @@
 use tiny_vm::Function;
 use tiny_vm::Op::*;
 
-/// The names of flags 1 and 2. The host function sets the one that it is given.
+/// The names of flags 1 and 2. The host function sets the one that it is given, or none for 0.
 pub const FLAGS: &[u8] = b"heavy phase\nlight phase";
 
 #[rustfmt::skip]
@@ -15,6 +15,7 @@ pub static FUNCTIONS: [Function; 3] = [
         Const(1, 2),
         Host(3, 0, 1),
         Call(3, 2, 0),
+        Host(4, 0, 0),
         Pair(4, 2, 3),
         Return(2),
     ]),
