@@ -22,6 +22,32 @@ pub struct Description {
     pub instructions: Vec<Instruction>,
 }
 
+/// Describes blocks on demand, so that loading code costs next to nothing.
+///
+/// It is asked only about blocks that a recording needs, on any thread, and maybe after their code
+/// is gone. So it owns a copy of what it needs, in whatever form is cheapest to make.
+pub trait Describe: Send + Sync {
+    /// Describes the block that was registered with `index`.
+    fn describe(&self, index: u32) -> Description;
+}
+
+impl Describe for Description {
+    fn describe(&self, _: u32) -> Description {
+        self.clone()
+    }
+}
+
+/// A basic block of machine code that a JIT compiled.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct JitBlock {
+    /// The offset of the first instruction that it stands for.
+    pub offset: u32,
+    /// The blocks that can run next, by their index in the compilation.
+    pub successors: Vec<u32>,
+    /// Its machine code, as text.
+    pub text: Vec<u8>,
+}
+
 /// One instruction of a [`Description`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Instruction {
@@ -43,6 +69,13 @@ pub struct Instruction {
     pub counter: Option<u32>,
     /// The counter of the executions that an error left, in it or in something that it called.
     pub throws: Option<u32>,
+}
+
+impl Instruction {
+    /// An instruction of which nothing more is told.
+    pub fn new(offset: u32, opcode: u32) -> Self {
+        Self { offset, opcode, ..Self::default() }
+    }
 }
 
 /// A place where control can go after an [`Instruction`].

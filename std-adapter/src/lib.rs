@@ -1,7 +1,60 @@
-//! The sampling thread, code registry and recorder of the opscope VM profiler.
+//! The sampling thread, code registry and recorder of opscope, the profiler that a VM's author
+//! embeds.
+//!
+//! A [`Profiler`] has [code spaces](CodeSpace), each with its [`Code`] and the [`Vm`]s that run it.
+//! A [`Recording`] of them can start and stop at any time.
+//!
+//! ```
+//! use opscope_std::{Description, Instruction, Profiler};
+//!
+//! // Records to the file that OPSCOPE names, if it is set.
+//! let _recording = opscope_std::from_env()?;
+//!
+//! let space = Profiler::global().code_space(["PUSH", "ADD"]);
+//! let program = [0, 0, 1];
+//! let instructions = (0..).zip(program).map(|(at, opcode)| Instruction::new(at, opcode)).collect();
+//! let code = space.register(Description { instructions, ..Description::default() })?;
+//!
+//! let vm = space.vm("main");
+//! let call = vm.call(&code);
+//! for pc in 0..program.len() {
+//!     call.publish(pc);
+//!     // Run the instruction.
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod code;
+mod counts;
 mod description;
+mod error;
+mod file;
+mod lock;
+mod memory;
+mod options;
 mod perf;
+mod profiler;
+mod recording;
+mod registry;
+mod rings;
+mod sampler;
+mod session;
+mod thread;
+mod timer;
+mod trace;
+mod vm;
+mod writer;
 
-pub use description::{Description, Instruction, Successor};
+pub use code::{Code, CodeSpace, Extent};
+pub use counts::Counts;
+pub use description::{Describe, Description, Instruction, JitBlock, Successor};
+pub use error::Error;
+pub use file::expand as expand_path;
+pub use memory::MemorySink;
+pub use opscope_core::heap::{Birth, Deaths, Event};
+pub use opscope_core::{Counter, Flag, Frames, MAX_DEPTH, Place, Refused, Sample, State};
+pub use options::Options;
 pub use perf::{PerfCount, PerfEvent, PerfEvents, PerfMeasurement, Unmeasured};
+pub use profiler::{Profiler, from_env};
+pub use recording::Recording;
+pub use vm::Vm;

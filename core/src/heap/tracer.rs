@@ -24,6 +24,11 @@ impl<'a> Tracer<'a> {
         Self { log, site: 0, generation: 0, gap: 0 }
     }
 
+    /// Whether at least half of the ring is free.
+    pub fn is_half_empty(&mut self) -> bool {
+        self.log.free() >= self.log.capacity() / 2
+    }
+
     /// Writes `event`, or drops it if the ring is full. A dropped event counts as lost in the ring
     /// at once, and an [`Event::Gap`] marks the place as soon as there is room.
     #[inline(always)]

@@ -1,0 +1,47 @@
+//! Why a recording did not start, or did not end well.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::options::MAX_HZ;
+use crate::session::STALL_LIMIT;
+
+/// Why a recording did not start, or did not end well.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The profiler has a recording in progress.
+    #[error("a recording is already in progress")]
+    AlreadyRecording,
+    /// The rate is out of range.
+    #[error("the sampling rate is {0} Hz; it can be from 1 to {MAX_HZ}, or 0 for no sampling")]
+    Rate(u32),
+    /// An environment variable has a value that means nothing.
+    #[error("{name} is {value:?}; it must be {expected}")]
+    Variable {
+        /// The variable.
+        name: &'static str,
+        /// Its value.
+        value: std::ffi::OsString,
+        /// What it can be.
+        expected: &'static str,
+    },
+    /// Another recording is being written to the file.
+    #[error("{0:?} is being recorded to; choose another path, or put %p in it for the process id")]
+    Busy(PathBuf),
+    /// The path holds something else, which is left alone.
+    #[error("{0:?} exists and is not a recording; move it, or choose another path")]
+    NotARecording(PathBuf),
+    /// The file could not be created.
+    #[error("cannot create {0:?}: {1}")]
+    Create(PathBuf, #[source] io::Error),
+    /// A thread could not be started.
+    #[error("cannot start the profiler's thread: {0}")]
+    Spawn(#[source] io::Error),
+    /// The sink failed. What it took until then is a readable, incomplete recording.
+    #[error("the recording is incomplete, as it could not be written: {0}")]
+    Write(#[source] io::Error),
+    /// The sink stopped taking data.
+    #[error("the recording is incomplete, as its output took nothing for {STALL_LIMIT:?}")]
+    Stalled,
+}

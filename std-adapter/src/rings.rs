@@ -1,0 +1,79 @@
+//! One VM's rings in one recording.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use opscope_core::Tick;
+use opscope_core::ring::{self, Word};
+
+use crate::registry::SharedVm;
+use crate::session::Session;
+
+pub(crate) type Ring = ring::Ring<Box<[Word]>>;
+
+const WALK_WORDS: usize = 1 << 16;
+pub(crate) const HEAP_WORDS: usize = 1 << 18;
+
+/// Each recording makes rings of its own, so none finds words that were meant for an earlier one.
+pub(crate) struct Rings {
+    pub(crate) vm: Arc<SharedVm>,
+    pub(crate) session: Arc<Session>,
+    pub(crate) ticks: Ring,
+    pub(crate) walks: Ring,
+    pub(crate) heap: Ring,
+}
+
+impl Rings {
+    pub(crate) fn new(vm: Arc<SharedVm>, session: Arc<Session>) -> Self {
+        let sized = |used: bool, words: usize| ring(if used { words } else { 0 });
+        let (sampled, options) = (session.hz > 0, session.options);
+        // A third of a second or more, so that a slow write costs no ticks.
+        let tick_words = (session.hz as usize * Tick::WORDS / 3).next_power_of_two().max(1024);
+        Self {
+            ticks: sized(sampled, tick_words),
+            walks: sized(sampled && options.stacks, WALK_WORDS),
+            heap: sized(options.gc, HEAP_WORDS),
+            vm,
+            session,
+        }
+    }
+}
+
+/// Zeroed memory comes untouched from the system, so a ring costs only the pages that get used.
+fn ring(words: usize) -> Ring {
+    // SAFETY: all bits zero is a valid `Word`.
+    Ring::new(unsafe { Box::new_zeroed_slice(words).assume_init() })
+}
+
+/// Handles that borrow from a shared value, kept together with it.
+pub(crate) struct Owned<H, T> {
+    // Declared first, so dropped first.
+    handles: H,
+    pub(crate) owner: Arc<T>,
+}
+
+impl<H, T: 'static> Owned<H, T> {
+    /// # Safety
+    ///
+    /// Nothing that `borrow` makes from its argument may be moved out of the result.
+    pub(crate) unsafe fn new(owner: Arc<T>, borrow: impl FnOnce(&'static T) -> H) -> Self {
+        // SAFETY: an `Arc`'s value does not move, and `owner` keeps it for as long as the handles.
+        Self { handles: borrow(unsafe { &*Arc::as_ptr(&owner) }), owner }
+    }
+}
+
+impl<H, T> Deref for Owned<H, T> {
+    type Target = H;
+
+    #[inline]
+    fn deref(&self) -> &H {
+        &self.handles
+    }
+}
+
+impl<H, T> DerefMut for Owned<H, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut H {
+        &mut self.handles
+    }
+}
