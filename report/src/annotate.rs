@@ -1,4 +1,4 @@
-//! A function's source and disassembly, with the samples beside them.
+//! A function's source and disassembly, with the samples and counts beside them.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -6,6 +6,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
+use crate::counts::FunctionCounts;
 use crate::page::Column::{self, Left, Right};
 use crate::page::{Page, Table, Tone};
 use crate::profile::{Charge, FunctionSamples, Weight};
@@ -23,7 +24,8 @@ const HOT: f64 = 0.1;
 const SAMPLE_COLUMNS: [Column<'_>; 5] =
     [Right("Share"), Right("Samples"), Right("Helper"), Right("Host"), Right("Waiting")];
 
-/// The functions with code that `wanted` names, hottest first; without it, those that have samples.
+/// The functions with code that `wanted` names, hottest first; without it, those that have samples,
+/// or else those that were counted running.
 ///
 /// It is a function's name; or else `FILE:LINE` for the innermost function around that line, or
 /// `FILE`, where the end of a path will do; or else part of a name.
@@ -33,6 +35,7 @@ pub fn select(profile: &Profile, wanted: Option<&str>) -> Vec<FunctionId> {
     let heats: FxHashMap<_, Weight> =
         profile.functions.iter().map(|it| (it.function, heat(it))).collect();
     let heat = |id: &FunctionId| heats.get(id).copied().unwrap_or_default();
+    let executed = |&id: &FunctionId| counts_of(profile, id).map_or(0, FunctionCounts::executed);
     let all =
         (0..tables.functions.len()).map(FunctionId::at).filter(|&id| tables[id].block.is_some());
     let those = |test: &dyn Fn(&Function) -> bool| {
@@ -51,6 +54,7 @@ pub fn select(profile: &Profile, wanted: Option<&str>) -> Vec<FunctionId> {
         Some(found)
     };
     let mut found = match wanted {
+        None if heats.is_empty() => all.clone().filter(|id| executed(id) != 0).collect(),
         None => all.clone().filter(|id| !heat(id).is_zero()).collect(),
         Some(wanted) => those(&|function| function.name == wanted)
             .or_else(|| around(wanted))
@@ -58,8 +62,12 @@ pub fn select(profile: &Profile, wanted: Option<&str>) -> Vec<FunctionId> {
             .or_else(|| those(&|function| function.name.contains(wanted)))
             .unwrap_or_default(),
     };
-    found.sort_by_key(|id| Reverse(heat(id)));
+    found.sort_by_cached_key(|id| Reverse((heat(id), executed(id))));
     found
+}
+
+fn counts_of(profile: &Profile, function: FunctionId) -> Option<&FunctionCounts> {
+    profile.counts.as_ref()?.function(function)
 }
 
 fn is_in(function: &Function, file: &str) -> bool {
@@ -76,7 +84,8 @@ pub fn write(profile: &Profile, functions: &[FunctionId], page: &mut Page<'_>) -
         let Some(block) = function.block.map(|block| &profile.tables[block]) else { continue };
         let samples = sampled.get(id).copied().unwrap_or(&none);
         let whole = samples.instructions.iter().map(|charge| charge.all).sum();
-        Listing { profile, function, block, samples, whole }.write(page)?;
+        let counts = counts_of(profile, *id);
+        Listing { profile, function, block, samples, whole, counts }.write(page)?;
     }
     Ok(())
 }
@@ -88,6 +97,7 @@ struct Listing<'a> {
     samples: &'a FunctionSamples,
     /// The samples at all its instructions.
     whole: Weight,
+    counts: Option<&'a FunctionCounts>,
 }
 
 impl Listing<'_> {
@@ -102,6 +112,15 @@ impl Listing<'_> {
             Tone::Plain,
             format_args!("self {own}, total {total}; {charged} at its instructions"),
         )?;
+        if let Some(counts) = self.counts {
+            let calls = text::counted(counts.calls(), "call");
+            let executed = text::counted(counts.executed(), "instruction");
+            let compiled = match counts.jit_hits() {
+                0 => String::new(),
+                hits => format!("; {} of compiled blocks", text::counted(hits, "hit")),
+            };
+            page.line(Tone::Plain, format_args!("{calls}, {executed} executed{compiled}"))?;
+        }
         if !self.block.whole() {
             page.line(Tone::Warning, "Some of its instructions are lost from the recording.")?;
         }
@@ -124,8 +143,12 @@ impl Listing<'_> {
     }
 
     fn source(&self) -> Table<'static> {
-        let mut table =
-            Table::new(SAMPLE_COLUMNS.into_iter().chain([Right("Line"), Left("Source")]));
+        let mut table = Table::new(SAMPLE_COLUMNS.into_iter().chain([
+            Right("Entered"),
+            Right("Line"),
+            Left("Source"),
+        ]));
+        let entries = self.counts.map(|it| it.lines(&self.profile.tables)).unwrap_or_default();
         let mut lines = BTreeMap::<u32, Charge>::new();
         for (instruction, charge) in self.charges().filter(|(instruction, _)| instruction.line != 0)
         {
@@ -139,7 +162,8 @@ impl Listing<'_> {
         }
         let cells = |line: u32| {
             let bytes = source.and_then(|source| source.line_bytes(line)).unwrap_or_default();
-            [line.to_string(), text::excerpt(bytes, WIDTH)]
+            let entered = entries.get(&line).map(|&count| text::count(count)).unwrap_or_default();
+            [entered, line.to_string(), text::excerpt(bytes, WIDTH)]
         };
         let mut last = None;
         for (line, charge) in lines {
@@ -148,7 +172,7 @@ impl Listing<'_> {
                     (last + 1..line)
                         .for_each(|line| self.row(&mut table, Charge::default(), cells(line)));
                 }
-                Some(_) => self.row(&mut table, Charge::default(), ["…".into()]),
+                Some(_) => self.row(&mut table, Charge::default(), [String::new(), "…".into()]),
                 None => {}
             }
             self.row(&mut table, charge, cells(line));
@@ -157,10 +181,12 @@ impl Listing<'_> {
     }
 
     fn disassembly(&self) -> Table<'static> {
-        let own = [Right("Line"), Right("Offset"), Left("Opcode"), Left("Operands")];
+        let own =
+            [Right("Executed"), Right("Line"), Right("Offset"), Left("Opcode"), Left("Operands")];
         let mut table = Table::new(SAMPLE_COLUMNS.into_iter().chain(own));
         let space = &self.profile.tables[self.block.space];
-        for (it, charge) in self.charges() {
+        for (at, (it, charge)) in self.charges().enumerate() {
+            let executed = self.counts.map(|it| text::count(it.executions[at])).unwrap_or_default();
             let mut opcode = space.opcode_name(it.opcode).into_owned();
             if let Some(last) =
                 self.block.opcode_at(it.offset, u64::MAX).filter(|&last| last != it.opcode)
@@ -171,7 +197,7 @@ impl Listing<'_> {
             self.row(
                 &mut table,
                 charge,
-                [line, it.offset.to_string(), opcode, it.text.to_string()],
+                [executed, line, it.offset.to_string(), opcode, it.text.to_string()],
             );
         }
         table

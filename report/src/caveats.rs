@@ -57,6 +57,18 @@ impl Profile {
                 text::counted(lost, noun)
             ));
         }
+        let counts = self.counts.as_ref();
+        if let Some(blocks @ 1..) = counts.map(|counts| counts.lost_blocks) {
+            let blocks = text::counted(blocks, "block");
+            caveats.push(format!("The counts lack {blocks} of code whose definition is lost."));
+        }
+        if counts.is_some_and(|counts| counts.opcodes.iter().any(|opcode| opcode.patched)) {
+            caveats.push(
+                "The executions of a patched instruction all go to its last opcode, so figures \
+                 with ~ and the pairs are approximate."
+                    .into(),
+            );
+        }
         caveats
     }
 }

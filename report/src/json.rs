@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use crate::counts::Pair;
 use crate::profile::{FlagSamples, States, Weight};
 use crate::tables::Kind;
 use crate::{Profile, counters};
@@ -15,7 +16,8 @@ struct Report<'a> {
     seconds: f64,
     hz: Hz,
     samples: Samples,
-    opcodes: Vec<Opcode<'a>>,
+    opcodes: Vec<Opcode>,
+    pairs: Option<&'a [Pair]>,
     functions: Vec<Function<'a>>,
     lines: Vec<Line<'a>>,
     flags: Vec<Flag<'a>>,
@@ -46,12 +48,14 @@ struct Samples {
 }
 
 #[derive(Serialize)]
-struct Opcode<'a> {
-    name: &'a str,
+struct Opcode {
+    name: String,
     samples: u64,
     helper_samples: u64,
     executed: Option<u64>,
     seconds: Option<f64>,
+    seconds_each: Option<f64>,
+    patched: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -127,6 +131,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         hz: Hz { asked: profile.hz_asked(), achieved: profile.hz_achieved() },
         samples: samples(&profile.states),
         opcodes: opcodes(profile),
+        pairs: profile.counts.as_ref().map(|counts| &counts.pairs[..]),
         functions: functions(profile),
         lines: lines(profile),
         flags: flags(&profile.flags),
@@ -168,13 +173,15 @@ fn samples(states: &States) -> Samples {
     }
 }
 
-fn opcodes(profile: &Profile) -> Vec<Opcode<'_>> {
-    let rows = profile.opcodes.iter().map(|it| Opcode {
-        name: &it.name,
+fn opcodes(profile: &Profile) -> Vec<Opcode> {
+    let rows = profile.opcodes_with_counts().into_iter().map(|(it, counts)| Opcode {
+        name: it.name,
         samples: it.all.samples,
         helper_samples: it.helper.samples,
-        executed: None,
+        executed: counts.as_ref().map(|counts| counts.executed),
         seconds: time(it.all),
+        seconds_each: counts.as_ref().and_then(|counts| counts.nanos_each).map(|nanos| nanos / 1e9),
+        patched: counts.map(|counts| counts.patched),
     });
     rows.collect()
 }

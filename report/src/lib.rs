@@ -6,6 +6,7 @@
 pub mod annotate;
 mod caveats;
 mod counters;
+pub mod counts;
 pub mod diff;
 mod error;
 mod frames;

@@ -43,6 +43,8 @@ pub struct Profile {
     /// Each sample of each VM, if [`Options::timeline`](crate::Options::timeline) asks for that.
     /// Ticks that the sender counted itself have no time, and are not here.
     pub timelines: Vec<Timeline>,
+    /// The exact counts, if a VM counted.
+    pub counts: Option<crate::counts::Counts>,
     /// The GC traces, if there are any and [`Options::heap`](crate::Options::heap) asks for them.
     pub heap: Option<crate::heap::HeapProfile>,
 }

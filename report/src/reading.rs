@@ -5,6 +5,7 @@ use std::io::Read;
 use opscope_core::format::Malformed;
 use opscope_core::format::record::Record;
 
+use crate::counts::Counting;
 use crate::frames::Frames;
 use crate::profile::Sampling;
 use crate::tables::Tables;
@@ -26,18 +27,21 @@ pub struct Options {
 struct Analyses {
     tables: Tables,
     sampling: Sampling,
+    counting: Counting,
     heap: Option<heap::Analyser>,
 }
 
 impl Analyses {
     fn new(options: &Options) -> Self {
         let heap = options.heap.then(heap::Analyser::default);
-        Self { tables: Tables::default(), sampling: Sampling::new(options.timeline), heap }
+        let (tables, counting) = Default::default();
+        Self { tables, sampling: Sampling::new(options.timeline), counting, heap }
     }
 
     fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
         self.tables.record(record);
         self.sampling.record(&mut self.tables, record)?;
+        self.counting.record(&mut self.tables, record)?;
         if let Some(heap) = &mut self.heap {
             heap.record(&mut self.tables, record)?;
         }
@@ -47,7 +51,8 @@ impl Analyses {
     fn finish(mut self, options: &Options) -> Result<Profile, Error> {
         self.tables.finish(options.vm.as_deref())?;
         let heap = self.heap.and_then(|heap| heap.finish(&mut self.tables));
-        Ok(Profile { heap, ..self.sampling.finish(self.tables) })
+        let profile = self.sampling.finish(self.tables);
+        Ok(Profile { heap, counts: self.counting.finish(&profile.tables), ..profile })
     }
 
     /// Takes a frame's records, up to any that is malformed.

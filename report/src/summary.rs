@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::io;
 
+use crate::counts::rows;
 use crate::page::Column::{Left, Right};
 use crate::page::{Page, Table, Tone};
 use crate::profile::Weight;
@@ -36,12 +37,14 @@ pub fn write(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<(
     page.table(&states(profile))?;
     page.table(&vms(profile, top))?;
     page.table(&functions(profile, top))?;
+    page.table(&rows::functions(profile, top))?;
     page.table(&lines(profile, top))?;
     if profile.lines.is_empty() && profile.functions.iter().any(|it| !it.instructions.is_empty()) {
         page.gap()?;
         page.line(Tone::Faint, "  The code has no line information.")?;
     }
     page.table(&opcodes(profile, top))?;
+    page.table(&rows::pairs(profile, top))?;
     page.table(&flags(profile))?;
     counters::write(&profile.tables.measurements, page)
 }
@@ -205,15 +208,21 @@ fn opcodes(profile: &Profile, top: usize) -> Table<'static> {
         Right("Of all"),
         Right("In helpers"),
         Right("Of own"),
+        Right("Executed"),
+        Right("Each"),
         Left("Opcode"),
     ]);
-    for it in profile.opcodes.iter().take(top) {
+    for (it, counts) in profile.opcodes_with_counts().into_iter().take(top) {
+        let if_sampled = |cell| if it.all.is_zero() { String::new() } else { cell };
+        let [executed, each] = rows::opcode_cells(counts.as_ref());
         table.row([
             share(it.all, profile.states.vm()),
             samples(it.all),
             share(it.all, profile.states.total()),
-            text::count(it.helper.samples),
-            text::percent(it.helper.share(it.all)),
+            if_sampled(text::count(it.helper.samples)),
+            if_sampled(text::percent(it.helper.share(it.all))),
+            executed,
+            each,
             it.name.clone(),
         ]);
     }

@@ -23,6 +23,9 @@ mod usage;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, process};
 
+use opscope_core::format::record::{Measurement, Text};
+
+use crate::Recording;
 pub use event::{PerfEvent, PerfEvents};
 use reading::Tally;
 pub use reading::{PerfCount, Unmeasured};
@@ -189,6 +192,24 @@ impl PerfMeasurement {
     fn state(&self) -> Option<MutexGuard<'_, State>> {
         (process::id() == self.process)
             .then(|| self.state.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Recording {
+    /// Adds the totals of `measurement` to the recording, whose report sums all that are added. An
+    /// event that was asked for and not measured appears with its reason.
+    pub fn add_measurement(&self, measurement: &PerfMeasurement) {
+        for event in PerfEvent::ALL.into_iter().filter(|&it| measurement.asked.contains(it.into()))
+        {
+            let reading = measurement.read(event);
+            let reason = reading.err().map(|reason| reason.to_string()).unwrap_or_default();
+            self.append(Measurement {
+                event: Text(event.name().as_bytes()),
+                value: reading.ok().map(|count| count.value),
+                scaled: reading.is_ok_and(|count| count.scaled),
+                reason: Text::limited(reason.as_bytes()),
+            });
+        }
     }
 }
 

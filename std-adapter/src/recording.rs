@@ -106,7 +106,6 @@ impl Recording {
     }
 
     /// Adds a record, unless the recording has stopped.
-    #[allow(dead_code)]
     pub(crate) fn append(&self, record: impl Encode) {
         let mut state = self.0.registry.lock();
         if state.feed.as_ref().is_some_and(|feed| Arc::ptr_eq(&feed.session, &self.0.session)) {
