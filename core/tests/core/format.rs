@@ -1,0 +1,228 @@
+//! Frames, records and the batches of ticks and walks come back as they were written.
+
+use opscope_core::format::frame::{self, BadHeader, Compression, Header};
+use opscope_core::format::record::*;
+use opscope_core::format::{Spot, TickPacker, TickReader, Ticked, WalkPacker, WalkReader, Walked};
+use opscope_core::{Flags, MAX_DEPTH, Sample, State};
+use proptest::collection::vec;
+use proptest::prelude::{Just, Strategy, any, prop_assert, prop_assert_eq, prop_oneof, proptest};
+
+use crate::{integer, seeded, state};
+
+fn spot() -> impl Strategy<Value = Spot> {
+    let location = prop_oneof![0..12usize, integer().prop_map(|bits| bits as usize >> 2)];
+    (state(), location).prop_map(|(state, at)| Sample::new(state, at).unwrap().into())
+}
+
+/// Mostly `usual`, since a batch stores changes.
+fn mostly(usual: u64) -> impl Strategy<Value = u64> {
+    prop_oneof![3 => Just(usual), 1 => 0..5u64, 1 => integer()]
+}
+
+/// One record of each kind, each of whose fields takes the next of `integers`.
+fn records<'a>(integers: &[u64], bytes: &'a [u8]) -> Vec<Record<'a>> {
+    let next = std::cell::RefCell::new(integers.iter().copied().cycle());
+    let long = || next.borrow_mut().next().unwrap();
+    let (int, yes) = (|| long() as u32, || long() % 2 == 1);
+    let text = || Text(&bytes[long() as usize % (bytes.len() + 1)..]);
+    let state = State::decode(long(), 64).0;
+    let buckets = [
+        Bucket::Idle,
+        Bucket::State(state),
+        Bucket::Flag(int() as u8),
+        Bucket::Opcode(int()),
+        Bucket::Helper(int()),
+        Bucket::Instruction { code: long(), offset: int(), state },
+        Bucket::Unattributed,
+        Bucket::Missed,
+    ];
+    let (vm, space, code, offset, time) = (int(), int(), long(), int(), long());
+    let (name, line, opcode, counter) = (text(), int(), int(), yes().then(int));
+    let mut records = vec![
+        Record::Begin(Begin {
+            repeat: yes(),
+            time,
+            hz: int(),
+            waiting: yes(),
+            unix_time: long(),
+            process: int(),
+            program: name,
+        }),
+        Record::Clock(Clock { time }),
+        Record::End(End { time, sampler_cpu: yes().then(long), writer_cpu: yes().then(long) }),
+        Record::Vm(Vm { vm, space, name }),
+        Record::Opcode(Opcode { space, opcode, name }),
+        Record::FlagName(FlagName { vm, flag: int() as u8, name }),
+        Record::Native(Native { space, id: int(), name }),
+        Record::Source(Source { source: int(), at: int(), bytes: text() }),
+        Record::Code(Code {
+            space,
+            code,
+            start: long(),
+            length: long(),
+            stride: int(),
+            instructions: int(),
+            name: yes().then(text),
+            file: yes().then(text),
+            line,
+            last_line: int(),
+            source: yes().then(int),
+        }),
+        Record::Instruction(Instruction {
+            space,
+            code,
+            offset,
+            opcode,
+            line,
+            edges: yes().then(int),
+            branch: yes(),
+            counter,
+            throws: yes().then(int),
+            text: text(),
+        }),
+        Record::Edge(Edge { space, code, from: int(), index: int(), to: int(), counter }),
+        Record::Patch(Patch { space, code, offset, opcode, generation: long() }),
+        Record::Retire(Retire { space, code, generation: long() }),
+        Record::JitBlock(JitBlock {
+            space,
+            code,
+            compilation: int(),
+            id: int(),
+            offset,
+            text: name,
+        }),
+        Record::JitEdge(JitEdge { space, code, compilation: int(), from: int(), to: int() }),
+        Record::Ticks(Ticks { vm, first: long(), packed: text() }),
+        Record::Walks(Walks { vm, packed: text() }),
+        Record::Counting(Counting { vm, on: yes(), time }),
+        Record::Count(Count { vm, code, table: int(), counter: int(), total: long() }),
+        Record::Heap(Heap { vm, shapes: text(), addresses: text() }),
+        Record::Measurement(Measurement {
+            event: name,
+            value: yes().then(long),
+            scaled: yes(),
+            reason: text(),
+        }),
+    ];
+    records.extend(buckets.map(|bucket| Record::Tally(Tally { vm, bucket, ticks: int() })));
+    let losses = [Lost::Ticks, Lost::Walks, Lost::HeapEvents, Lost::Code];
+    records.extend(losses.map(|lost| Record::Gap(Gap { of: vm, lost, count: long() })));
+    records
+}
+
+fn check_ticks<const N: usize>(ticks: &[Ticked]) {
+    let mut packer = TickPacker::<N>::default();
+    for batch in ticks.chunks(150) {
+        let mut packed = Vec::new();
+        packer.clear();
+        for &tick in batch {
+            let before = packed.len();
+            packer.pack(&mut packed, tick);
+            assert!(packed.len() - before <= TickPacker::<N>::MAX_BYTES);
+        }
+        let read = Vec::from_iter(TickReader::new(&packed).map(Result::unwrap));
+        assert_eq!(read.len(), batch.len());
+        for (read, tick) in read.into_iter().zip(batch) {
+            assert!(read.period.abs_diff(tick.period) <= 2);
+            assert_eq!(Ticked { period: tick.period, ..read }, *tick);
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn records_round_trip_and_a_cut_one_is_malformed(
+        integers in vec(integer(), 1..40),
+        bytes in vec(any::<u8>(), 0..200),
+    ) {
+        let (records, mut payload) = (records(&integers, &bytes), Vec::new());
+        records.iter().for_each(|record| record.encode(&mut payload));
+        let mut rest = &payload[..];
+        for record in records {
+            let before = rest;
+            prop_assert_eq!(Record::decode(&mut rest), Ok(record));
+            let cut = integers[0] as usize % (before.len() - rest.len());
+            prop_assert!(Record::decode(&mut &before[..cut]).is_err());
+        }
+        prop_assert!(rest.is_empty());
+    }
+
+    #[test]
+    fn a_header_round_trips_and_a_flipped_bit_shows(
+        coding in 0..3usize,
+        heap_only: bool,
+        sequence: u16,
+        length in integer().prop_map(|bits| bits as u32),
+    ) {
+        let compression = [Compression::None, Compression::Lz4, Compression::Deflate][coding];
+        let header = Header { compression, heap_only, sequence, length };
+        let fits = length as usize <= frame::MAX_PAYLOAD;
+        let expected = if fits { Ok(header) } else { Err(BadHeader::TooLong(length)) };
+        prop_assert_eq!(Header::decode(&header.encode()), expected);
+        for bit in 0..8 * frame::HEADER_BYTES {
+            let mut bytes = header.encode();
+            bytes[bit / 8] ^= 1 << (bit % 8);
+            prop_assert_eq!(Header::decode(&bytes), Err(BadHeader::NotAFrame));
+        }
+    }
+
+    #[test]
+    fn ticks_round_trip_also_when_the_dictionary_is_full(
+        steps in vec((spot(), mostly(0), mostly(0x8000), any::<bool>(), mostly(0), mostly(1)), 0..200),
+    ) {
+        let mut tick = Ticked::default();
+        let ticks = steps.into_iter().map(|(spot, newer, flags, waiting, missed, later)| {
+            let (generation, flags) = (tick.generation.wrapping_add(newer), Flags(flags as u32));
+            let period = tick.period.wrapping_add(later);
+            tick = Ticked { spot, generation, flags, waiting, missed, period };
+            tick
+        });
+        let ticks = Vec::from_iter(ticks);
+        check_ticks::<2>(&ticks);
+        check_ticks::<16>(&ticks);
+        check_ticks::<2048>(&ticks);
+    }
+
+    #[test]
+    fn walks_round_trip(
+        steps in vec((mostly(0), mostly(1), mostly(0), any::<bool>(), 0..6usize, vec(spot(), 0..6)), 0..40),
+        deep in prop_oneof![Just(0), Just(MAX_DEPTH - 4)],
+    ) {
+        let (mut packer, mut packed) = (WalkPacker::<16>::default(), Vec::new());
+        let (mut end, mut generation, mut stack) = (0u64, 0u64, vec![Spot::IDLE; deep]);
+        let mut written = Vec::new();
+        for (skipped, ticks, newer, cut, returns, calls) in steps {
+            stack.truncate(stack.len().saturating_sub(returns));
+            stack.extend(calls);
+            stack.truncate(MAX_DEPTH);
+            let (first, ticks) = (end.wrapping_add(skipped), ticks >> 2 | ticks & 3);
+            (end, generation) = (first.wrapping_add(ticks), generation.wrapping_add(newer));
+            let walk = Walked { first, ticks, generation, cut, frames: &[] };
+            let kept = packer.pack(&mut packed, Walked { frames: &stack, ..walk });
+            written.push((walk, stack.clone(), kept));
+        }
+        let mut reader = WalkReader::new(&packed);
+        for (walk, frames, kept) in &written {
+            prop_assert_eq!(reader.read(), Ok(Some((Walked { frames, ..*walk }, *kept))));
+        }
+        prop_assert_eq!(reader.read(), Ok(None));
+    }
+}
+
+#[test]
+fn a_later_version_is_named() {
+    let header =
+        Header { compression: Compression::None, heap_only: false, sequence: 0, length: 0 };
+    let mut bytes = header.encode();
+    bytes[4] = frame::VERSION + 1;
+    let check = frame::checksum(&bytes[..12]);
+    bytes[12..].copy_from_slice(&check[..2]);
+    assert_eq!(Header::decode(&bytes), Err(BadHeader::Newer(frame::VERSION + 1)));
+}
+
+#[test]
+fn the_checksum_is_the_usual_crc_32() {
+    assert_eq!(frame::checksum(b"123456789"), 0xcbf4_3926_u32.to_le_bytes());
+}

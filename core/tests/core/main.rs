@@ -1,0 +1,28 @@
+//! The core's public API, on one thread. `loom-tests` has what happens between threads.
+
+mod encoding;
+mod flags;
+mod format;
+mod guards;
+mod heap;
+mod registration;
+mod rings;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn seeded() -> ProptestConfig {
+    let rng_seed = RngSeed::Fixed(0x0b5c_09e5);
+    ProptestConfig { rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+}
+
+/// Integers of every length, and the last one of each.
+fn integer() -> impl Strategy<Value = u64> {
+    (prop_oneof![any::<u64>(), Just(u64::MAX)], 0..=64u32)
+        .prop_map(|(bits, shift)| bits.checked_shr(shift).unwrap_or(0))
+}
+
+fn state() -> impl Strategy<Value = opscope_core::State> {
+    use opscope_core::State::{Helper, Host, Interpreter, Jit};
+    proptest::sample::select(&[Interpreter, Host, Jit, Helper][..])
+}
