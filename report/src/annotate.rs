@@ -78,14 +78,14 @@ fn is_in(function: &Function, file: &str) -> bool {
 /// Writes the listings of `functions`. Shares in them are of each function's own instructions.
 pub fn write(profile: &Profile, functions: &[FunctionId], page: &mut Page<'_>) -> io::Result<()> {
     let sampled: FxHashMap<_, _> = profile.functions.iter().map(|it| (it.function, it)).collect();
-    let none = FunctionSamples::default();
+    let (none, running) = (FunctionSamples::default(), profile.tree.total());
     for id in functions {
         let function = &profile.tables[*id];
         let Some(block) = function.block.map(|block| &profile.tables[block]) else { continue };
         let samples = sampled.get(id).copied().unwrap_or(&none);
         let whole = samples.instructions.iter().map(|charge| charge.all).sum();
         let counts = counts_of(profile, *id);
-        Listing { profile, function, block, samples, whole, counts }.write(page)?;
+        Listing { profile, function, block, samples, whole, running, counts }.write(page)?;
     }
     Ok(())
 }
@@ -98,12 +98,14 @@ struct Listing<'a> {
     /// The samples at all its instructions.
     whole: Weight,
     counts: Option<&'a FunctionCounts>,
+    /// The samples in all functions.
+    running: Weight,
 }
 
 impl Listing<'_> {
     fn write(&self, page: &mut Page<'_>) -> io::Result<()> {
         let Self { function, samples, .. } = self;
-        let share = |weight: Weight| text::percent(weight.share(self.profile.states.running()));
+        let share = |weight: Weight| text::percent(weight.share(self.running));
         page.gap()?;
         page.line(Tone::Strong, format!("{}  {}", function.name, function.place()).trim_end())?;
         let (own, total) = (share(samples.own.all), share(samples.total));

@@ -156,7 +156,7 @@ fn functions(profile: &Profile, top: usize) -> Table<'static> {
         Left("Where"),
     ];
     let mut table = Table::new(columns);
-    let running = profile.states.running();
+    let running = profile.tree.total();
     let ranked = profile.functions.iter().map(|it| (it, &profile.tables[it.function]));
     // A sender that counts opcodes alone has nothing to say here.
     if ranked.clone().all(|(_, function)| function.kind == Kind::Placeholder) {
@@ -185,7 +185,7 @@ fn lines(profile: &Profile, top: usize) -> Table<'static> {
         Left("Source"),
     ];
     let mut table = Table::new(columns);
-    let (tables, running) = (&profile.tables, profile.states.running());
+    let (tables, running) = (&profile.tables, profile.tree.total());
     for it in profile.lines.iter().take(top) {
         let function = &tables[it.function];
         let source = function.source.and_then(|source| tables[source].line_bytes(it.line));
@@ -231,9 +231,10 @@ fn opcodes(profile: &Profile, top: usize) -> Table<'static> {
 
 fn flags(profile: &Profile) -> Table<'static> {
     let mut table = Table::new([Right("Share"), Right("Samples"), Right("Flag"), Left("Name")]);
+    let all = profile.flags.iter().map(|it| it.weight).sum();
     for it in &profile.flags {
         table.row([
-            share(it.weight, profile.states.total()),
+            share(it.weight, all),
             samples(it.weight),
             if it.flag == 0 { "none".into() } else { it.flag.to_string() },
             it.name.clone().unwrap_or_default(),

@@ -37,6 +37,10 @@ pub struct Recording {
     pub location: u64,
     /// The generation now, which each function advances.
     pub generation: u64,
+    /// The sampling thread's CPU time, for the end.
+    pub sampler_cpu: Option<u64>,
+    /// The writing thread's CPU time, for the end.
+    pub writer_cpu: Option<u64>,
     hz: u32,
     bytes: Vec<u8>,
     payload: Vec<u8>,
@@ -86,6 +90,8 @@ impl Recording {
             source: None,
             location: 0x1000,
             generation: 0,
+            sampler_cpu: None,
+            writer_cpu: None,
             hz,
             bytes: Vec::new(),
             payload: Vec::new(),
@@ -290,7 +296,8 @@ impl Recording {
     /// The recording so far, with an end.
     pub fn finish(&self) -> Vec<u8> {
         let mut copy = self.clone();
-        copy.record(record::End { time: self.time(), sampler_cpu: None, writer_cpu: None }).flush();
+        let Self { sampler_cpu, writer_cpu, .. } = *self;
+        copy.record(record::End { time: self.time(), sampler_cpu, writer_cpu }).flush();
         copy.bytes
     }
 

@@ -1,6 +1,8 @@
 //! Takes in each VM's ticks, walks and tallies.
 
-use opscope_core::format::record::{self, Bucket, Record};
+use std::collections::VecDeque;
+
+use opscope_core::format::record::{Bucket, Record};
 use opscope_core::format::{Malformed, Spot, TickReader, WalkReader};
 use opscope_core::{Sample, State};
 use rustc_hash::FxHashMap;
@@ -19,10 +21,26 @@ const NANOS: f64 = 1e9;
 /// around it stand for that time too. A longer one is a stopped process, and no sample's time.
 const LATE: f64 = 0.1;
 
+/// How much of a run's ticks and walks may wait for repeated definitions: minutes of a serial line.
+const HELD_BYTES: usize = 4 << 20;
+
 /// The samples of a recording that is being read.
 pub(crate) struct Sampling {
     timeline: bool,
     vms: Vec<VmSampling>,
+    held: VecDeque<(VmId, Batch, Box<[u8]>)>,
+    held_bytes: usize,
+}
+
+/// What packed bytes are.
+#[derive(Clone, Copy)]
+enum Batch {
+    Ticks { first: u64 },
+    Walks,
+}
+
+fn held_size(packed: &[u8]) -> usize {
+    size_of::<(VmId, Batch, Box<[u8]>)>() + packed.len()
 }
 
 #[derive(Default)]
@@ -39,7 +57,7 @@ pub(super) struct VmSampling {
 
 impl Sampling {
     pub(crate) fn new(timeline: bool) -> Self {
-        Self { timeline, vms: Vec::new() }
+        Self { timeline, vms: Vec::new(), held: VecDeque::new(), held_bytes: 0 }
     }
 
     pub(crate) fn record(
@@ -49,16 +67,9 @@ impl Sampling {
     ) -> Result<(), Malformed> {
         match record {
             Record::Ticks(ticks) => {
-                let vm = tables.vm(ticks.vm);
-                self.vm(vm).ticks(tables, vm, ticks)?;
+                self.batch(tables, ticks.vm, Batch::Ticks { first: ticks.first }, ticks.packed.0)?;
             }
-            Record::Walks(walks) => {
-                let vm = tables.vm(walks.vm);
-                let (join, mut reader) = (&mut self.vm(vm).join, WalkReader::new(walks.packed.0));
-                while let Some((walk, kept)) = reader.read()? {
-                    join.walk(tables, vm, walk, kept);
-                }
-            }
+            Record::Walks(walks) => self.batch(tables, walks.vm, Batch::Walks, walks.packed.0)?,
             Record::Tally(tally) => {
                 let (vm, ticks) = (self.vm(tables.vm(tally.vm)), u64::from(tally.ticks));
                 match tally.bucket {
@@ -73,6 +84,37 @@ impl Sampling {
         Ok(())
     }
 
+    /// Takes a batch, or holds it back while its run lacks frames: the definitions in those may yet
+    /// be repeated, and generations make a late look-up as right as a prompt one.
+    fn batch(
+        &mut self,
+        tables: &mut Tables,
+        vm: u32,
+        batch: Batch,
+        packed: &[u8],
+    ) -> Result<(), Malformed> {
+        let vm = tables.vm(vm);
+        let run = &tables[tables[vm].run];
+        if run.began && run.lost_frames == 0 {
+            return self.vm(vm).batch(tables, vm, batch, packed);
+        }
+        self.held.push_back((vm, batch, packed.into()));
+        self.held_bytes += held_size(packed);
+        self.release(tables, HELD_BYTES);
+        Ok(())
+    }
+
+    /// Takes the oldest held batches, until no more than `limit` bytes of them are left.
+    fn release(&mut self, tables: &mut Tables, limit: usize) {
+        while let Some((vm, batch, packed)) = self.held.pop_front_if(|_| self.held_bytes > limit) {
+            self.held_bytes -= held_size(&packed);
+            if self.vm(vm).batch(tables, vm, batch, &packed).is_err() {
+                let run = tables[vm].run;
+                tables.runs[run.index()].lost_frames += 1;
+            }
+        }
+    }
+
     fn vm(&mut self, vm: VmId) -> &mut VmSampling {
         while self.vms.len() <= vm.index() {
             let mut sampling = VmSampling::default();
@@ -83,6 +125,7 @@ impl Sampling {
     }
 
     pub(crate) fn finish(mut self, mut tables: Tables) -> Profile {
+        self.release(&mut tables, 0);
         for (at, vm) in tables.vms.iter().enumerate() {
             self.vm(VmId::at(at)).buckets.add(Bucket::Missed, vm.losses.ticks);
         }
@@ -115,15 +158,37 @@ impl Sampling {
 }
 
 impl VmSampling {
+    fn batch(
+        &mut self,
+        tables: &mut Tables,
+        vm: VmId,
+        batch: Batch,
+        packed: &[u8],
+    ) -> Result<(), Malformed> {
+        match batch {
+            Batch::Ticks { first } => self.ticks(tables, vm, first, packed),
+            Batch::Walks => self.walks(tables, vm, packed),
+        }
+    }
+
+    fn walks(&mut self, tables: &mut Tables, vm: VmId, packed: &[u8]) -> Result<(), Malformed> {
+        let mut reader = WalkReader::new(packed);
+        while let Some((walk, kept)) = reader.read()? {
+            self.join.walk(tables, vm, walk, kept);
+        }
+        Ok(())
+    }
+
     fn ticks(
         &mut self,
         tables: &mut Tables,
         vm: VmId,
-        batch: &record::Ticks<'_>,
+        first: u64,
+        packed: &[u8],
     ) -> Result<(), Malformed> {
         let late = tables[tables[vm].run].hz.map_or(u64::MAX, |hz| (f64::from(hz) * LATE) as u64);
         self.join.begin_ticks();
-        for (index, tick) in (0..).zip(TickReader::new(batch.packed.0)) {
+        for (index, tick) in (0..).zip(TickReader::new(packed)) {
             let tick = tick?;
             let (location, state) = (tick.spot.location(), tick.spot.state());
             let in_code = location >= Sample::MIN_LOCATION as u64;
@@ -142,7 +207,7 @@ impl VmSampling {
                 self.moments.push(Moment { time, stack: None, state, waiting, flag });
             }
             let leaf = Leaf { site, state, waiting, callers: None };
-            let ticks = Ticks { leaf, number: batch.first.wrapping_add(index), count: 1, moment };
+            let ticks = Ticks { leaf, number: first.wrapping_add(index), count: 1, moment };
             match (site, location, state) {
                 _ if !running => {}
                 (Some(_), ..) | (_, 0, State::Host | State::Helper) => self.join.tick(ticks),

@@ -38,6 +38,7 @@ pub struct Run {
     /// What its code spaces had no room for.
     pub losses: Losses,
     next_sequence: Option<u16>,
+    last_begin: u64,
 }
 
 impl Run {
@@ -153,9 +154,7 @@ impl Tables {
         let goes_on = self.runs.last().is_some_and(|run| match record {
             _ if run.ended => false,
             // A clock that has gone back means a restart whose first frame is lost.
-            Record::Begin(begin) => {
-                begin.repeat && run.times.is_none_or(|(first, _)| first <= begin.time)
-            }
+            Record::Begin(begin) => begin.repeat && run.last_begin <= begin.time,
             _ => true,
         });
         if !goes_on {
@@ -169,6 +168,7 @@ impl Tables {
                 (run.hz, run.waiting) = (Some(begin.hz), begin.waiting);
                 (run.unix_time, run.process) = (begin.unix_time, begin.process);
                 run.program = text::name(begin.program.0);
+                run.last_begin = begin.time;
                 run.reach(begin.time);
             }
             Record::Clock(clock) => run.reach(clock.time),

@@ -1,0 +1,119 @@
+//! What the commands print.
+
+use std::fs::File;
+
+use opscope_report::synthetic::Recording;
+
+use crate::folder::{Folder, recording};
+
+#[test]
+fn a_report_reads_a_file_or_standard_input() {
+    let folder = Folder::new();
+    assert_eq!(folder.json("report --json")["functions"][0]["self"], 100);
+    let piped = folder
+        .command("report -")
+        .stdin(File::open(folder.path("profile.opscope")).unwrap())
+        .output();
+    assert_eq!(piped.unwrap().stdout, folder.run("report --vm main").as_bytes());
+}
+
+#[test]
+fn annotate_takes_a_function_with_or_without_a_file() {
+    let folder = Folder::new();
+    assert!(folder.run("annotate main").contains("work()"));
+    assert_eq!(folder.run("annotate"), folder.run("annotate profile.opscope work"));
+    assert!(folder.refusal("annotate rest").contains("no function rest"));
+    assert!(folder.refusal("annotate other.opscope").contains("cannot open other.opscope"));
+}
+
+#[test]
+fn diff_tells_what_got_slower() {
+    let folder = Folder::new();
+    folder.write("new", recording(300));
+    let work = &folder.json("diff profile.opscope new --json")["functions"][0];
+    assert_eq!(
+        (work["name"].as_str(), work["self"]["change_seconds"].as_f64()),
+        (Some("work"), Some(0.2))
+    );
+    assert!(folder.run("diff new profile.opscope").contains("faster  work"));
+    folder.write("off", Recording::new(0).finish());
+    assert!(folder.refusal("diff off new").contains("off has no sampling rate"));
+}
+
+#[test]
+fn every_view_works_without_samples() {
+    let folder = Folder::new();
+    folder.write("profile.opscope", Recording::new(10_000).finish());
+    assert!(folder.run("report").contains("no samples"));
+    assert!(folder.run("annotate").contains("No function has samples"));
+    assert_eq!(
+        folder.json("diff profile.opscope profile.opscope --json")["running"]["noise"],
+        true
+    );
+    folder.run("merge profile.opscope profile.opscope -o both");
+    assert_eq!(folder.json("report both --json")["complete"], true);
+}
+
+#[test]
+fn a_view_of_a_cut_recording_says_so() {
+    let folder = Folder::new();
+    folder.write("cut", recording(100).split_last().unwrap().1);
+    assert!(folder.run("report cut").contains("Incomplete"));
+    for line in ["annotate cut", "diff cut profile.opscope"] {
+        let output = folder.command(line).output().unwrap();
+        assert!(
+            output.status.success() && output.stderr.starts_with(b"opscope: cut: Incomplete"),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn refusals_name_the_file_and_the_cause() {
+    let folder = Folder::new();
+    folder.write("a.lua", "print(1)");
+    assert!(
+        folder
+            .refusal("report a.lua")
+            .starts_with("opscope: a.lua: this is not an opscope recording")
+    );
+    assert!(folder.refusal("report -").starts_with("opscope: standard input: this is empty"));
+    assert!(folder.refusal("report --vm other").contains("it has 1 (main)"));
+}
+
+#[test]
+fn colour_follows_the_environment() {
+    let folder = Folder::new();
+    let coloured = |variables: &[&str]| {
+        let variables = variables.iter().map(|name| (name, "1"));
+        folder.command("report").envs(variables).output().unwrap().stdout.contains(&0x1b)
+    };
+    assert!(
+        !coloured(&[])
+            && coloured(&["CLICOLOR_FORCE"])
+            && !coloured(&["CLICOLOR_FORCE", "NO_COLOR"])
+    );
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let folder = Folder::new();
+    for line in
+        ["report", "report --json", "annotate", "merge profile.opscope -o -", "completions bash"]
+    {
+        let (_, writer) = std::io::pipe().unwrap();
+        let output = folder.command(line).stdout(writer).output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{line}");
+    }
+}
+
+#[test]
+fn help_has_examples_and_shells_have_completions() {
+    let folder = Folder::new();
+    for command in ["report", "annotate", "export", "diff", "merge", "completions"] {
+        assert!(folder.run(&format!("{command} --help")).contains("Examples:"), "{command}");
+    }
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        assert!(folder.run(&format!("completions {shell}")).contains("annotate"), "{shell}");
+    }
+}

@@ -1,0 +1,12 @@
+//! Tests of the reader and the views, on made-up recordings whose right answers are known.
+
+mod annotate;
+mod code;
+mod damage;
+mod diff;
+mod merge;
+mod names;
+mod samples;
+mod stacks;
+mod summary;
+mod view;
