@@ -30,8 +30,9 @@ fn splits_between_vm_and_host_and_between_flags_are_exact() {
     assert_eq!(report["samples"], samples);
     let flags = json!([{"flag": 17, "name": "render", "samples": 30}, {"flag": 0, "name": null, "samples": 10}]);
     assert_eq!(report["flags"], flags);
-    let opcodes = json!([{"name": "ADD", "samples": 30, "helper_samples": 4, "executed": null, "seconds": 0.03}]);
-    assert_eq!(report["opcodes"], opcodes);
+    let opcode = json!({"name": "ADD", "samples": 30, "helper_samples": 4, "seconds": 0.03,
+        "executed": null, "seconds_each": null, "patched": null});
+    assert_eq!(report["opcodes"], json!([opcode]));
     let line = json!({"file": "a.lua", "line": 3, "samples": 10, "helper": 0, "host": 10, "waiting": 7, "seconds": 0.01});
     assert_eq!(report["lines"][1], line);
     let function = json!({"name": "f", "file": "a.lua", "line": 1, "self": 30, "total": 40,
