@@ -6,6 +6,8 @@ mod diff;
 mod export;
 mod gc;
 mod input;
+#[cfg(unix)]
+mod lua;
 mod merge;
 mod output;
 mod report;
@@ -32,6 +34,8 @@ Examples:
 
 #[derive(Subcommand)]
 enum Command {
+    #[cfg(unix)]
+    Lua(lua::Arguments),
     Report(report::Arguments),
     Annotate(annotate::Arguments),
     Gc(gc::Arguments),
@@ -43,6 +47,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
+        #[cfg(unix)]
+        Command::Lua(arguments) => match lua::run(&arguments) {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
         Command::Report(arguments) => report::run(&arguments),
         Command::Annotate(arguments) => annotate::run(&arguments),
         Command::Gc(arguments) => gc::run(&arguments),

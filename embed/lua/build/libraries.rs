@@ -10,11 +10,7 @@ use crate::edit::Edit;
 /// one at the same address.
 pub const EDITS: &[Edit] = &[
     Edit::after("lobject.h", "lu_byte nupvalues;", " lu_byte opscope_named;"),
-    Edit::after(
-        "lfunc.c",
-        "CClosure *c = gco2ccl(o);",
-        " c->opscope_named = 0;",
-    ),
+    Edit::after("lfunc.c", "CClosure *c = gco2ccl(o);", " c->opscope_named = 0;"),
 ];
 
 /// A file, the prefix that a programmer writes, and a `luaL_Reg` array in that file.
@@ -53,15 +49,9 @@ const UNLISTED: &[(&str, &str, &str)] = &[
 /// Appends a `Library` of `hooks/natives.h` to its file for each row above, and writes the list of
 /// them all as a further C file.
 pub fn export(lua: &Path) {
-    let lists = LISTS
-        .iter()
-        .map(|&(file, prefix, list)| (file, prefix, list.to_owned()));
+    let lists = LISTS.iter().map(|&(file, prefix, list)| (file, prefix, list.to_owned()));
     let unlisted = UNLISTED.iter().map(|&(file, name, function)| {
-        (
-            file,
-            "",
-            format!("(const luaL_Reg[]){{{{{name:?}, {function}}}, {{NULL, NULL}}}}"),
-        )
+        (file, "", format!("(const luaL_Reg[]){{{{{name:?}, {function}}}, {{NULL, NULL}}}}"))
     });
     let include = "\n#include \"natives.h\"\n";
     let (mut declarations, mut addresses) = (include.to_owned(), String::new());

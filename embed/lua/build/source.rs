@@ -46,11 +46,5 @@ fn folder_in_rule(rule: &str) -> Option<PathBuf> {
     let (_, sources) = rule.split_once("lapi.o:")?;
     let (folder, _) = sources.split_once("lapi.c")?;
     let folder = folder.trim_start_matches([' ', '\\', '\r', '\n']);
-    Some(
-        folder
-            .replace("\\ ", " ")
-            .replace("\\#", "#")
-            .replace("$$", "$")
-            .into(),
-    )
+    Some(folder.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$").into())
 }

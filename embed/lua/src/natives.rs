@@ -83,9 +83,8 @@ impl<T: Copy> Natives<T> {
 
         let library_name = callee.library_name();
         let by_function = closure == 0 || library_name.is_some();
-        let Some(name) = library_name
-            .or_else(|| self.search(frame))
-            .or_else(|| frame.call_site_name())
+        let Some(name) =
+            library_name.or_else(|| self.search(frame)).or_else(|| frame.call_site_name())
         else {
             // A later call may come from a place that tells the name.
             return Some(self.intern(NAMELESS, define));
@@ -103,10 +102,7 @@ impl<T: Copy> Natives<T> {
     }
 
     fn search(&mut self, frame: Frame) -> Option<Vec<u8>> {
-        let misses = self
-            .misses
-            .entry(frame.callee().function.addr())
-            .or_default();
+        let misses = self.misses.entry(frame.callee().function.addr()).or_default();
         let worthwhile = *misses < PATIENCE || misses.is_multiple_of(PATIENCE);
         let name = worthwhile.then(|| search::name(frame)).flatten();
         *misses = misses.wrapping_add(name.is_none().into());

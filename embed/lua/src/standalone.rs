@@ -44,10 +44,6 @@ impl CommandLine {
     /// action for that signal. Call this on the main thread, which is the one that gets signals.
     pub fn run(&self) -> ExitCode {
         signals::restore_sigpipe();
-        if interpreter::run(self) {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
-        }
+        if interpreter::run(self) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
     }
 }

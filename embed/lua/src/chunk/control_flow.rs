@@ -47,9 +47,7 @@ pub(super) fn successors(instruction: Instruction, pc: u32, length: u32) -> Opti
     };
     // Only a damaged chunk has an edge that leaves its function.
     let inside = |&(offset, counter): &(i64, _)| {
-        let offset = u32::try_from(offset)
-            .ok()
-            .filter(|&offset| offset < length)?;
+        let offset = u32::try_from(offset).ok().filter(|&offset| offset < length)?;
         Some(Successor { offset, counter })
     };
     Some(edges.iter().filter_map(inside).collect())

@@ -137,11 +137,7 @@ impl<'a> Function<'a> {
             constants: (0..constants).map(|_| constant(rest)).collect(),
             upvalues: (0..upvalues).map(|_| string(rest)).collect(),
             locals: (0..locals)
-                .map(|_| Local {
-                    start: word(rest),
-                    end: word(rest),
-                    name: string(rest),
-                })
+                .map(|_| Local { start: word(rest), end: word(rest), name: string(rest) })
                 .collect(),
         }
     }
@@ -151,9 +147,7 @@ impl<'a> Function<'a> {
     }
 
     pub fn instruction(&self, pc: u32) -> Option<Instruction> {
-        self.code
-            .get(pc as usize)
-            .map(|word| Instruction(u32::from_ne_bytes(*word)))
+        self.code.get(pc as usize).map(|word| Instruction(u32::from_ne_bytes(*word)))
     }
 
     /// The `EXTRAARG` operand that follows `pc`.
@@ -179,8 +173,7 @@ impl<'a> Function<'a> {
 }
 
 fn take<'a>(rest: &mut &'a [u8], length: usize) -> &'a [u8] {
-    rest.split_off(..length)
-        .expect("a copy holds what its header counts")
+    rest.split_off(..length).expect("a copy holds what its header counts")
 }
 
 fn array<const N: usize>(rest: &mut &[u8]) -> [u8; N] {

@@ -23,10 +23,7 @@ pub(super) fn text(
 ) -> Vec<u8> {
     let mut text = operands(instruction).into_bytes();
     let mut separator: &[u8] = b" ; ";
-    for note in notes(function, pc, instruction, children)
-        .iter()
-        .filter(|note| !note.is_empty())
-    {
+    for note in notes(function, pc, instruction, children).iter().filter(|note| !note.is_empty()) {
         text.extend(separator);
         text.extend(note);
         separator = b" ";
@@ -35,12 +32,8 @@ pub(super) fn text(
 }
 
 fn operands(instruction: Instruction) -> String {
-    let (a, b, c, k) = (
-        instruction.a(),
-        instruction.b(),
-        instruction.c(),
-        u8::from(instruction.k()),
-    );
+    let (a, b, c, k) =
+        (instruction.a(), instruction.b(), instruction.c(), u8::from(instruction.k()));
     let suffix = if instruction.k() { "k" } else { "" };
     match instruction.opcode() {
         RETURN0 => String::new(),
@@ -75,29 +68,14 @@ fn notes(
 ) -> Vec<Vec<u8>> {
     let (a, b, c) = (instruction.a(), instruction.b(), instruction.c());
     let named = |names: &[&[u8]], index: u32| {
-        names
-            .get(index as usize)
-            .map_or(Vec::new(), |name| name.to_vec())
+        names.get(index as usize).map_or(Vec::new(), |name| name.to_vec())
     };
     let upvalue = |index| named(&function.upvalues, index);
-    let constant = |index: u32| {
-        function
-            .constants
-            .get(index as usize)
-            .map_or(Vec::new(), literal)
-    };
+    let constant = |index: u32| function.constants.get(index as usize).map_or(Vec::new(), literal);
     let value = || {
-        if instruction.k() {
-            constant(c)
-        } else {
-            Vec::new()
-        }
+        if instruction.k() { constant(c) } else { Vec::new() }
     };
-    let event = || {
-        EVENTS
-            .get((c as usize).wrapping_sub(6))
-            .map_or(Vec::new(), |&name| name.into())
-    };
+    let event = || EVENTS.get((c as usize).wrapping_sub(6)).map_or(Vec::new(), |&name| name.into());
     // A count is stored plus one, and zero stands for all that there are.
     let count = |stored: u32, way| match stored {
         0 => format!("all {way}").into_bytes(),
@@ -122,11 +100,9 @@ fn notes(
         RETURN => vec![count(b, "out")],
         VARARG => vec![count(c, "out")],
         CLOSURE => vec![named(children, instruction.bx())],
-        _ => Vec::from_iter(
-            instruction
-                .target(pc)
-                .map(|target| format!("to {target}").into_bytes()),
-        ),
+        _ => {
+            Vec::from_iter(instruction.target(pc).map(|target| format!("to {target}").into_bytes()))
+        }
     }
 }
 
@@ -149,11 +125,7 @@ pub(super) fn literal(constant: &Constant) -> Vec<u8> {
                 }
                 text.push_str(&piece.invalid().escape_ascii().to_string());
             }
-            text + if shown.len() < bytes.len() {
-                "\"..."
-            } else {
-                "\""
-            }
+            text + if shown.len() < bytes.len() { "\"..." } else { "\"" }
         }
     };
     text.into_bytes()

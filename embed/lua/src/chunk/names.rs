@@ -57,20 +57,13 @@ pub(super) fn of_children(function: &Function) -> Vec<Vec<u8>> {
         tracer.update_scope(pc);
         tracer.step(pc, instruction);
     }
-    tracer
-        .closures
-        .iter()
-        .map(|&closure| tracer.spell(closure, DEEPEST))
-        .collect()
+    tracer.closures.iter().map(|&closure| tracer.spell(closure, DEEPEST)).collect()
 }
 
 impl<'a> Tracer<'a> {
     fn update_scope(&mut self, pc: u32) {
-        while let Some(local) = self
-            .function
-            .locals
-            .get(self.declared)
-            .filter(|local| local.start <= pc)
+        while let Some(local) =
+            self.function.locals.get(self.declared).filter(|local| local.start <= pc)
         {
             self.declared += 1;
             // The last local of a block starts and ends at once, and its neighbours still hold
@@ -116,11 +109,7 @@ impl<'a> Tracer<'a> {
                 return self.store(self.read(a), upvalue);
             }
             SETTABUP | SETTABLE | SETI | SETFIELD => {
-                let value = if instruction.k() {
-                    UNKNOWN
-                } else {
-                    self.read(c)
-                };
+                let value = if instruction.k() { UNKNOWN } else { self.read(c) };
                 let field = self.field(instruction, a, b);
                 return self.store(value, field);
             }
@@ -128,11 +117,7 @@ impl<'a> Tracer<'a> {
             CALL => {
                 // `Class = setmetatable({ ... }, Base)` names the table.
                 let passes_through = self.is_setmetatable(self.read(a));
-                let result = if passes_through {
-                    self.read(a + 1)
-                } else {
-                    UNKNOWN
-                };
+                let result = if passes_through { self.read(a + 1) } else { UNKNOWN };
                 self.registers.truncate(a as usize);
                 result
             }
@@ -149,20 +134,13 @@ impl<'a> Tracer<'a> {
     }
 
     fn set_list(&mut self, pc: u32, instruction: Instruction) {
-        let extra = if instruction.k() {
-            self.function.extra_argument(pc)
-        } else {
-            0
-        };
+        let extra = if instruction.k() { self.function.extra_argument(pc) } else { 0 };
         let before = i64::from(extra) * 256 + i64::from(instruction.c());
         let first = instruction.a();
         let table = self.read(first);
         // No count stands for all up to the results of a final call.
         let all = (self.registers.len() as u32).saturating_sub(first + 1);
-        for item in 1..=Some(instruction.b())
-            .filter(|&count| count > 0)
-            .unwrap_or(all)
-        {
+        for item in 1..=Some(instruction.b()).filter(|&count| count > 0).unwrap_or(all) {
             let value = self.read(first + item);
             if matches!(self.values[value], Value::Made { place: UNKNOWN }) {
                 let key = self.integer(before + i64::from(item));
@@ -195,13 +173,8 @@ impl<'a> Tracer<'a> {
     }
 
     fn read(&self, register: u32) -> Id {
-        let local = self
-            .locals
-            .get(register as usize)
-            .map(|(variable, _)| variable);
-        *local
-            .or(self.registers.get(register as usize))
-            .unwrap_or(&UNKNOWN)
+        let local = self.locals.get(register as usize).map(|(variable, _)| variable);
+        *local.or(self.registers.get(register as usize)).unwrap_or(&UNKNOWN)
     }
 
     fn write(&mut self, register: u32, value: Id) {
@@ -209,8 +182,7 @@ impl<'a> Tracer<'a> {
         if let Some(&(variable, _)) = self.locals.get(register) {
             return self.store(value, variable);
         }
-        self.registers
-            .resize(self.registers.len().max(register + 1), UNKNOWN);
+        self.registers.resize(self.registers.len().max(register + 1), UNKNOWN);
         self.registers[register] = value;
     }
 
@@ -276,7 +248,5 @@ impl<'a> Tracer<'a> {
 
 pub(super) fn is_identifier(text: &[u8]) -> bool {
     text.first().is_some_and(|first| !first.is_ascii_digit())
-        && text
-            .iter()
-            .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && text.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }

@@ -52,10 +52,7 @@ impl Instruction {
 
     /// A number that is no opcode, which only a damaged chunk has, reads as `EXTRAARG`.
     pub fn opcode(self) -> Opcode {
-        OPCODES
-            .get(self.bits(0, 7) as usize)
-            .copied()
-            .unwrap_or(Opcode::EXTRAARG)
+        OPCODES.get(self.bits(0, 7) as usize).copied().unwrap_or(Opcode::EXTRAARG)
     }
 
     pub fn a(self) -> u32 {

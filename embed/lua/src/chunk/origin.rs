@@ -21,10 +21,7 @@ pub(super) fn label(name: &[u8]) -> Vec<u8> {
         [b'@' | b'=', rest @ ..] => rest.to_vec(),
         _ if name.starts_with(LUA_SIGNATURE) => b"[binary string]".to_vec(),
         _ => {
-            let line = name
-                .split(|byte| b"\r\n".contains(byte))
-                .next()
-                .unwrap_or_default();
+            let line = name.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
             let whole = line.len() == name.len() && name.len() < LONGEST_EXCERPT;
             let end: &[u8] = if whole { b"\"]" } else { b"...\"]" };
             [b"[string \"", line, end].concat()

@@ -174,11 +174,8 @@ unsafe fn text<'a>(string: *const TString) -> &'a [u8] {
     }
     // SAFETY: the bytes follow the header, which has their length in one of two places.
     unsafe {
-        let length = if (*string).shrlen == 0xff {
-            (*string).lnglen
-        } else {
-            (*string).shrlen.into()
-        };
+        let length =
+            if (*string).shrlen == 0xff { (*string).lnglen } else { (*string).shrlen.into() };
         slice::from_raw_parts((&raw const (*string).contents).cast(), length)
     }
 }

@@ -94,18 +94,16 @@ impl Snapshot {
             .collect();
         let length = function.length();
         let mut lines = function.lines().fuse();
-        let instructions = function
-            .instructions()
-            .map(|(pc, instruction)| Instruction {
-                offset: pc,
-                opcode: instruction.opcode() as u32,
-                line: lines.next().unwrap_or(0),
-                text: disassembly::text(&function, pc, instruction, &children),
-                successors: control_flow::successors(instruction, pc, length),
-                branch: control_flow::is_branch(instruction),
-                counter: Some(control_flow::executions(pc)),
-                throws: Some(control_flow::throws(pc, length)),
-            });
+        let instructions = function.instructions().map(|(pc, instruction)| Instruction {
+            offset: pc,
+            opcode: instruction.opcode() as u32,
+            line: lines.next().unwrap_or(0),
+            text: disassembly::text(&function, pc, instruction, &children),
+            successors: control_flow::successors(instruction, pc, length),
+            branch: control_flow::is_branch(instruction),
+            counter: Some(control_flow::executions(pc)),
+            throws: Some(control_flow::throws(pc, length)),
+        });
         Description {
             name: entry.name.clone(),
             file: Some(index.file.clone()),
@@ -119,13 +117,9 @@ impl Snapshot {
     fn build_index(&self) -> Index {
         let (name, rest) = self.bytes.split_at(self.name_length);
         let (text, mut rest) = rest.split_at(self.source_length.unwrap_or(0));
-        let source = self
-            .source_length
-            .map(|_| origin::with_plain_line_ends(text));
-        let lines: Vec<_> = source
-            .iter()
-            .flat_map(|text| text.split(|&byte| byte == b'\n'))
-            .collect();
+        let source = self.source_length.map(|_| origin::with_plain_line_ends(text));
+        let lines: Vec<_> =
+            source.iter().flat_map(|text| text.split(|&byte| byte == b'\n')).collect();
 
         let mut entries: Vec<Entry> = Vec::new();
         // The functions still to come, each with its parent and its name, the next one last.
@@ -134,10 +128,7 @@ impl Snapshot {
             let (this, start) = (entries.len(), self.bytes.len() - rest.len());
             let function = Function::read(&mut rest);
             expected.extend(
-                names::of_children(&function)
-                    .into_iter()
-                    .rev()
-                    .map(|name| (Some(this), name)),
+                names::of_children(&function).into_iter().rev().map(|name| (Some(this), name)),
             );
             if let Some(parent) = parent {
                 entries[parent].children.push(this);
@@ -145,17 +136,9 @@ impl Snapshot {
             // The main function of a binary chunk may have been dumped from inside another.
             let is_top_level = parent.is_none() && function.line == 0;
             let name = (!is_top_level).then(|| finish_name(name, &function, &lines));
-            entries.push(Entry {
-                start,
-                name,
-                children: Vec::new(),
-            });
+            entries.push(Entry { start, name, children: Vec::new() });
         }
-        Index {
-            file: origin::label(name),
-            source,
-            entries,
-        }
+        Index { file: origin::label(name), source, entries }
     }
 }
 
@@ -165,10 +148,7 @@ fn finish_name(mut name: Vec<u8>, function: &Function, lines: &[&[u8]]) -> Vec<u
         return format!("<anonymous:{}>", function.line).into_bytes();
     }
     let takes_self = function.parameters > 0
-        && function
-            .locals
-            .first()
-            .is_some_and(|local| local.name == b"self");
+        && function.locals.first().is_some_and(|local| local.name == b"self");
     let dot = name
         .iter()
         .rposition(|&byte| byte == b'.')
@@ -179,11 +159,8 @@ fn finish_name(mut name: Vec<u8>, function: &Function, lines: &[&[u8]]) -> Vec<u
         let line = lines
             .get((function.line as usize).wrapping_sub(1))
             .filter(|line| line.len() <= LONGEST_LINE);
-        if line.is_some_and(|line| {
-            !line
-                .windows(name.len() - dot)
-                .any(|part| part == &name[dot..])
-        }) {
+        if line.is_some_and(|line| !line.windows(name.len() - dot).any(|part| part == &name[dot..]))
+        {
             name[dot] = b'.';
         }
     }

@@ -5,9 +5,7 @@ use super::{OPCODE_NAMES, Snapshot, describe_file};
 use crate::ffi::*;
 
 fn describe(snapshot: &Snapshot) -> Vec<Description> {
-    (0..snapshot.functions())
-        .map(|function| snapshot.describe(function))
-        .collect()
+    (0..snapshot.functions()).map(|function| snapshot.describe(function)).collect()
 }
 
 fn functions(source: &str) -> Vec<Description> {
@@ -19,20 +17,14 @@ fn text(bytes: &[u8]) -> String {
 }
 
 fn names(functions: &[Description]) -> Vec<String> {
-    functions[1..]
-        .iter()
-        .map(|function| text(function.name.as_ref().unwrap()))
-        .collect()
+    functions[1..].iter().map(|function| text(function.name.as_ref().unwrap())).collect()
 }
 
 /// Each instruction as `NAME operands`, then `-> offset#counter` for each listed successor.
 fn listing(function: &Description) -> Vec<String> {
     let lines = function.instructions.iter().map(|instruction| {
-        let mut line = format!(
-            "{} {}",
-            OPCODE_NAMES[instruction.opcode as usize],
-            text(&instruction.text)
-        );
+        let mut line =
+            format!("{} {}", OPCODE_NAMES[instruction.opcode as usize], text(&instruction.text));
         if let Some(successors) = &instruction.successors {
             line += if instruction.branch { " ?>" } else { " ->" };
             for successor in successors {
@@ -64,61 +56,28 @@ fn dump(source: &str, strip: bool) -> Vec<u8> {
 fn functions_have_the_names_that_their_source_gives() {
     let cases: &[(&str, &[&str])] = &[
         ("function f() end local function g() end", &["f", "g"]),
-        (
-            "local M = {} function M.foo() end function M:bar() end",
-            &["M.foo", "M:bar"],
-        ),
-        (
-            "function a.b.c() end function a.b:d() end",
-            &["a.b.c", "a.b:d"],
-        ),
+        ("local M = {} function M.foo() end function M:bar() end", &["M.foo", "M:bar"]),
+        ("function a.b.c() end function a.b:d() end", &["a.b.c", "a.b:d"]),
         ("function C.explicit(self) end", &["C.explicit"]),
         ("x = function() end local y = function() end", &["x", "y"]),
-        (
-            "local x; x = function() x = function() end end",
-            &["x", "x"],
-        ),
+        ("local x; x = function() x = function() end end", &["x", "x"]),
         ("local a, b = function() end, function() end", &["a", "b"]),
         ("a, t.b = function() end, function() end", &["a", "t.b"]),
-        (
-            "local t = {f = function() end, u = {g = function() end}}",
-            &["t.f", "t.u.g"],
-        ),
-        (
-            "return {f = function() end, function() end}",
-            &["f", "<anonymous:1>"],
-        ),
-        (
-            "ops = {function() end, ['+'] = function() end}",
-            &["ops[1]", "ops[\"+\"]"],
-        ),
+        ("local t = {f = function() end, u = {g = function() end}}", &["t.f", "t.u.g"]),
+        ("return {f = function() end, function() end}", &["f", "<anonymous:1>"]),
+        ("ops = {function() end, ['+'] = function() end}", &["ops[1]", "ops[\"+\"]"]),
         ("ops = {function() end, f()}", &["ops[1]"]),
-        (
-            "for k in f do t[k] = function() end t[k .. 1] = function() end end",
-            &["t[k]", "t[?]"],
-        ),
+        ("for k in f do t[k] = function() end t[k .. 1] = function() end end", &["t[k]", "t[?]"]),
         ("f = f or function() end", &["f"]),
         (
             "C = setmetatable({new = function() end}, {__call = function() end})",
             &["C.new", "__call"],
         ),
-        (
-            "local ok, result = pcall(function() end)",
-            &["<anonymous:1>"],
-        ),
-        (
-            "do local a = 1 local function last() end end local function z() end",
-            &["last", "z"],
-        ),
+        ("local ok, result = pcall(function() end)", &["<anonymous:1>"]),
+        ("do local a = 1 local function last() end end local function z() end", &["last", "z"]),
         ("do local a end local b local function c() end", &["c"]),
-        (
-            "local k <const> = 1 local function f() local function g() end end",
-            &["f", "g"],
-        ),
-        (
-            "local M function f() function M.up() end end function h() end",
-            &["f", "M.up", "h"],
-        ),
+        ("local k <const> = 1 local function f() local function g() end end", &["f", "g"]),
+        ("local M function f() function M.up() end end function h() end", &["f", "M.up", "h"]),
         ("for _ in function() end do end", &["<anonymous:1>"]),
     ];
     for (source, expected) in cases {
@@ -170,34 +129,17 @@ fn instructions_have_operands_and_counted_edges() {
     ];
     let main = &functions(source)[0];
     assert_eq!(listing(main), expected);
-    assert_eq!(
-        (main.instructions[7].counter, main.instructions[7].throws),
-        (Some(14), Some(61))
-    );
+    assert_eq!((main.instructions[7].counter, main.instructions[7].throws), (Some(14), Some(61)));
     assert_eq!(main.name, None);
 }
 
 #[test]
 fn lines_are_right_across_long_gaps_and_long_functions() {
-    let source = format!(
-        "local x\n{}function f()\n{}end",
-        "\n".repeat(500),
-        "x = 1\n".repeat(200)
-    );
+    let source = format!("local x\n{}function f()\n{}end", "\n".repeat(500), "x = 1\n".repeat(200));
     let function = &functions(&source)[1];
     assert_eq!((function.line, function.last_line), (502, 703));
-    let lines: Vec<_> = function
-        .instructions
-        .iter()
-        .map(|instruction| instruction.line)
-        .collect();
-    assert_eq!(
-        lines,
-        (503..703)
-            .flat_map(|line| [line, line])
-            .chain([703])
-            .collect::<Vec<_>>()
-    );
+    let lines: Vec<_> = function.instructions.iter().map(|instruction| instruction.line).collect();
+    assert_eq!(lines, (503..703).flat_map(|line| [line, line]).chain([703]).collect::<Vec<_>>());
 }
 
 #[test]
@@ -221,38 +163,24 @@ fn chunks_have_the_labels_of_luas_messages() {
 fn source_has_the_lines_that_lua_counts() {
     let function = &functions("a = 1\rb = 2\r\nc = 3\n\rfunction f() end")[1];
     assert_eq!(function.line, 4);
-    assert_eq!(
-        text(function.source.as_ref().unwrap()),
-        "a = 1\nb = 2\r\nc = 3\nfunction f() end"
-    );
+    assert_eq!(text(function.source.as_ref().unwrap()), "a = 1\nb = 2\r\nc = 3\nfunction f() end");
 }
 
 #[test]
 fn stripped_code_has_names_but_no_lines() {
-    let chunk = dump(
-        "local M = {} M.__index = M function M.f() end function g() end",
-        true,
-    );
+    let chunk = dump("local M = {} M.__index = M function M.f() end function g() end", true);
     let functions = describe(&compile(&chunk, b"@a.luac", true).unwrap());
     assert_eq!(names(&functions), ["f", "g"]);
-    assert_eq!(
-        (functions[1].file.as_deref(), &functions[1].source),
-        (Some(&b"a.luac"[..]), &None)
-    );
+    assert_eq!((functions[1].file.as_deref(), &functions[1].source), (Some(&b"a.luac"[..]), &None));
     assert!(
-        functions
-            .iter()
-            .flat_map(|f| &f.instructions)
-            .all(|instruction| instruction.line == 0)
+        functions.iter().flat_map(|f| &f.instructions).all(|instruction| instruction.line == 0)
     );
 }
 
 #[test]
 fn damaged_chunks_describe_with_edges_inside_their_functions() {
-    let chunk = dump(
-        "local t = {f = function(self) end, 1.5} for i = 1, 2 do t[i] = i > 1 end",
-        false,
-    );
+    let chunk =
+        dump("local t = {f = function(self) end, 1.5} for i = 1, 2 do t[i] = i > 1 end", false);
     let mut loaded = 0;
     for position in 0..chunk.len() {
         for change in [0x01, 0x04, 0x20, 0x7f] {
@@ -280,24 +208,12 @@ fn damaged_chunks_describe_with_edges_inside_their_functions() {
 fn a_file_is_described_without_running() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.lua");
-    std::fs::write(
-        &path,
-        "\u{feff}#!/usr/bin/lua\nos.exit(1)\nfunction f() end",
-    )
-    .unwrap();
+    std::fs::write(&path, "\u{feff}#!/usr/bin/lua\nos.exit(1)\nfunction f() end").unwrap();
     let functions = describe_file(&path).unwrap();
-    assert_eq!(
-        (names(&functions), functions[1].line),
-        (vec!["f".to_owned()], 3)
-    );
+    assert_eq!((names(&functions), functions[1].line), (vec!["f".to_owned()], 3));
 
     std::fs::write(&path, "x = = 1").unwrap();
-    assert!(
-        describe_file(&path)
-            .unwrap_err()
-            .to_string()
-            .contains("a.lua:1: unexpected symbol")
-    );
+    assert!(describe_file(&path).unwrap_err().to_string().contains("a.lua:1: unexpected symbol"));
 }
 
 #[test]

@@ -22,17 +22,12 @@ pub fn describe_file(path: &Path) -> io::Result<Vec<Description>> {
     let contents = fs::read(path)?;
     let mut text = contents.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&contents);
     if text.starts_with(b"#") {
-        text = &text[text
-            .iter()
-            .position(|&byte| byte == b'\n')
-            .unwrap_or(text.len())..];
+        text = &text[text.iter().position(|&byte| byte == b'\n').unwrap_or(text.len())..];
     }
     let name = [b"@", path.as_os_str().as_encoded_bytes()].concat();
     let snapshot = compile(text, &name, false)
         .map_err(|message| io::Error::new(io::ErrorKind::InvalidData, message))?;
-    Ok((0..snapshot.functions())
-        .map(|function| snapshot.describe(function))
-        .collect())
+    Ok((0..snapshot.functions()).map(|function| snapshot.describe(function)).collect())
 }
 
 /// Loads a chunk in a state of its own.
@@ -53,11 +48,7 @@ pub(super) fn compile(chunk: &[u8], name: &[u8], binary: bool) -> Result<Snapsho
             mode.as_ptr(),
         );
         let outcome = if status == LUA_OK {
-            Ok(Snapshot::new(
-                opscope_lua_top_proto(state),
-                name,
-                (!binary).then_some(chunk),
-            ))
+            Ok(Snapshot::new(opscope_lua_top_proto(state), name, (!binary).then_some(chunk)))
         } else {
             let mut length = 0;
             let message = lua_tolstring(state, -1, &mut length);

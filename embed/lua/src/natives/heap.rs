@@ -59,11 +59,7 @@ impl<'a> Frame<'a> {
     /// `call` is the `CallInfo` of a C function on the stack of `state`, and no Lua code runs, nor
     /// the collector, during `'a`.
     pub unsafe fn new(state: *mut lua_State, call: *mut c_void) -> Self {
-        Self {
-            state,
-            call,
-            heap: PhantomData,
-        }
+        Self { state, call, heap: PhantomData }
     }
 
     pub fn callee(self) -> Value<'a> {
@@ -112,11 +108,7 @@ impl<'a> Value<'a> {
 
     /// The string key, if it has one, and the value of each entry; nothing if this is no table.
     pub fn entries(self) -> impl Iterator<Item = (Option<&'a [u8]>, Value<'a>)> {
-        let places = if self.table.is_null() {
-            0
-        } else {
-            LARGEST_TABLE
-        };
+        let places = if self.table.is_null() { 0 } else { LARGEST_TABLE };
         (0..places).map_while(move |place| {
             let (mut key, mut value) = (MaybeUninit::<Value>::uninit(), MaybeUninit::uninit());
             // SAFETY: the table lives as long as the state stands still; success fills both in.
@@ -130,14 +122,11 @@ impl<'a> Value<'a> {
 
     /// The entries that have a string key.
     pub fn fields(self) -> impl Iterator<Item = (&'a [u8], Value<'a>)> {
-        self.entries()
-            .filter_map(|(key, value)| Some((key?, value)))
+        self.entries().filter_map(|(key, value)| Some((key?, value)))
     }
 
     pub fn field(self, name: &[u8]) -> Option<Value<'a>> {
-        self.fields()
-            .find(|&(key, _)| key == name)
-            .map(|(_, value)| value)
+        self.fields().find(|&(key, _)| key == name).map(|(_, value)| value)
     }
 
     /// Marks a C closure, and tells whether this very closure was marked before.
@@ -155,11 +144,8 @@ impl<'a> Value<'a> {
         // SAFETY: with a name comes a prefix, and both are static C strings.
         unsafe {
             let name = opscope_lua_library_name(self.function, &mut prefix);
-            (!name.is_null()).then(|| {
-                [prefix, name]
-                    .map(|part| CStr::from_ptr(part).to_bytes())
-                    .concat()
-            })
+            (!name.is_null())
+                .then(|| [prefix, name].map(|part| CStr::from_ptr(part).to_bytes()).concat())
         }
     }
 }

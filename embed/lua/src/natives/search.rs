@@ -26,11 +26,7 @@ struct Search<'a> {
 
 /// The best name for the function that runs in `frame`.
 pub(super) fn name(frame: Frame) -> Option<Vec<u8>> {
-    let mut search = Search {
-        wanted: frame.callee(),
-        budget: BUDGET,
-        best: None,
-    };
+    let mut search = Search { wanted: frame.callee(), budget: BUDGET, best: None };
     let (registry, globals) = (frame.registry(), frame.globals());
     let not_globals = |&(_, value): &(&[u8], Value)| value.table != globals.table;
 
@@ -41,10 +37,7 @@ pub(super) fn name(frame: Frame) -> Option<Vec<u8>> {
             search.within(module, Place::Module, &[name, b"."]);
         }
     }
-    for (key, metatable) in registry
-        .entries()
-        .filter(|(_, value)| value.table != globals.table)
-    {
+    for (key, metatable) in registry.entries().filter(|(_, value)| value.table != globals.table) {
         // The registry's own tables start with an underscore.
         if search.budget == 0 || key.is_some_and(|key| key.starts_with(b"_")) {
             continue;
@@ -83,11 +76,7 @@ impl Search<'_> {
             let native =
                 place == Place::Module && !table.fields().any(|(_, value)| value.is_lua_function());
             let name = [&prefix.concat(), key].concat();
-            let found = (
-                if native { Place::NativeModule } else { place },
-                name.len(),
-                name,
-            );
+            let found = (if native { Place::NativeModule } else { place }, name.len(), name);
             if self.best.as_ref().is_none_or(|best| found < *best) {
                 self.best = Some(found);
             }

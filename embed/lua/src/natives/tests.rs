@@ -47,11 +47,7 @@ fn called(setup: &str, script: &str) -> Vec<&'static str> {
         lua_register(state, c"callback".as_ptr(), callback);
         for code in [setup, script].map(|code| CString::new(code).unwrap()) {
             let failed = luaL_dostring(state, code.as_ptr()) != 0;
-            assert!(
-                !failed,
-                "{:?}",
-                CStr::from_ptr(lua_tolstring(state, -1, ptr::null_mut()))
-            );
+            assert!(!failed, "{:?}", CStr::from_ptr(lua_tolstring(state, -1, ptr::null_mut())));
             lua_sethook(state, Some(note_call), LUA_MASKCALL, 0);
         }
         lua_sethook(state, None, 0, 0);
@@ -75,10 +71,7 @@ fn library_functions_keep_their_names_under_any_alias() {
         "coroutine.wrap",
         "math.random",
     ];
-    assert_eq!(
-        called("fmt = string.format string.format = nil", script),
-        expected
-    );
+    assert_eq!(called("fmt = string.format string.format = nil", script), expected);
 }
 
 #[test]
@@ -112,10 +105,5 @@ fn a_closure_at_a_reused_address_gets_its_own_name() {
         _G['f' .. i] = callback() _G['f' .. i]() _G['f' .. i] = nil collectgarbage() end";
     let mut names = called("", script);
     names.retain(|name| name.starts_with('f'));
-    assert_eq!(
-        names,
-        (1..=20)
-            .map(|index| format!("f{index}"))
-            .collect::<Vec<_>>()
-    );
+    assert_eq!(names, (1..=20).map(|index| format!("f{index}")).collect::<Vec<_>>());
 }

@@ -1,7 +1,8 @@
 //! The arguments of `lua`, and the variables that go with them.
 
-use std::ffi::{CStr, CString, OsString};
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{CStr, CString, OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 use std::{env, error, fmt};
 
 /// What a `lua` command asks for.
@@ -41,10 +42,7 @@ impl CommandLine {
     ///
     /// An argument ends at its first zero byte, as it would in C.
     pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, UsageError> {
-        let words: Vec<_> = arguments
-            .into_iter()
-            .map(|word| c_string(&word.into_vec()))
-            .collect();
+        let words: Vec<_> = arguments.into_iter().map(|word| c_string(&word.into_vec())).collect();
         let mut parsed = Self::default();
         let outcome = parsed.read_options(&words);
         parsed.words = words;
@@ -73,19 +71,13 @@ impl CommandLine {
                 b"-i" => (self.interactive, self.version) = (true, true),
                 [b'-', letter @ (b'e' | b'l'), attached @ ..] => {
                     let value = match attached {
-                        [] => rest
-                            .next()
-                            .map(|(_, value)| value)
-                            .filter(|v| !v.starts_with(b"-")),
+                        [] => rest.next().map(|(_, value)| value).filter(|v| !v.starts_with(b"-")),
                         _ => Some(attached),
                     };
                     let value = value.ok_or(format!("'{}' needs argument", word.escape_ascii()))?;
                     self.has_work |= *letter == b'e';
                     self.steps.push(match letter {
-                        b'e' => Step::Code {
-                            text: c_string(value),
-                            name: c"=(command line)",
-                        },
+                        b'e' => Step::Code { text: c_string(value), name: c"=(command line)" },
                         _ => require(value),
                     });
                 }
@@ -101,12 +93,19 @@ impl CommandLine {
         Ok(())
     }
 
+    /// The script's file, if it has one.
+    pub fn script(&self) -> Option<&Path> {
+        Some(OsStr::from_bytes(self.script_path(self.script?)?.to_bytes()).as_ref())
+    }
+
+    /// Whether an option or `LUA_INIT` has something to do before the script.
+    pub fn has_steps(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
     /// The name that starts each message.
     pub(super) fn program(&self) -> &CStr {
-        self.words
-            .first()
-            .filter(|name| !name.is_empty())
-            .map_or(c"lua", |name| name)
+        self.words.first().filter(|name| !name.is_empty()).map_or(c"lua", |name| name)
     }
 
     /// The path of the script at `index`, or `None` for standard input.
@@ -123,24 +122,15 @@ fn require(value: &[u8]) -> Step {
         Some(at) => (&value[..at], &value[at + 1..]),
         None => (&value[..find(b'-').unwrap_or(value.len())], value),
     };
-    Step::Require {
-        global: c_string(global),
-        module: c_string(module),
-    }
+    Step::Require { global: c_string(global), module: c_string(module) }
 }
 
 fn initialisation() -> Option<Step> {
-    let variables = [
-        ("LUA_INIT_5_4", c"=LUA_INIT_5_4"),
-        ("LUA_INIT", c"=LUA_INIT"),
-    ];
+    let variables = [("LUA_INIT_5_4", c"=LUA_INIT_5_4"), ("LUA_INIT", c"=LUA_INIT")];
     variables.into_iter().find_map(|(variable, name)| {
         Some(match &env::var_os(variable)?.into_vec()[..] {
             [b'@', path @ ..] => Step::File(c_string(path)),
-            text => Step::Code {
-                text: c_string(text),
-                name,
-            },
+            text => Step::Code { text: c_string(text), name },
         })
     })
 }

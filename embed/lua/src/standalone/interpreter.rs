@@ -107,16 +107,15 @@ impl Interpreter {
     fn run_step(self, step: &Step) -> Result<(), Failed> {
         let Self(state) = self;
         match step {
-            Step::Code { text, name } => self
-                .load(text.to_bytes(), name)
-                .and_then(|()| self.call(0, 0)),
+            Step::Code { text, name } => {
+                self.load(text.to_bytes(), name).and_then(|()| self.call(0, 0))
+            }
             Step::File(path) => self.load_file(Some(path)).and_then(|()| self.call(0, 0)),
             // SAFETY: see `Interpreter`; the call leaves the one value that the global takes.
             Step::Require { global, module } => unsafe {
                 lua_getglobal(state, c"require".as_ptr());
                 lua_pushstring(state, module.as_ptr());
-                self.call(1, 1)
-                    .map(|()| lua_setglobal(state, global.as_ptr()))
+                self.call(1, 1).map(|()| lua_setglobal(state, global.as_ptr()))
             },
             Step::Warnings => {
                 // SAFETY: see `Interpreter`.
@@ -179,14 +178,7 @@ impl Interpreter {
         unsafe {
             let message = lua_tostring(self.0, -1);
             let fallback = c"(error message not a string)";
-            complain(
-                program,
-                if message.is_null() {
-                    fallback
-                } else {
-                    CStr::from_ptr(message)
-                },
-            );
+            complain(program, if message.is_null() { fallback } else { CStr::from_ptr(message) });
             lua_pop(self.0, 1);
         }
     }
@@ -212,11 +204,7 @@ unsafe extern "C-unwind" fn add_traceback(state: *mut lua_State) -> c_int {
 }
 
 fn checked(status: c_int) -> Result<(), Failed> {
-    if status == LUA_OK {
-        Ok(())
-    } else {
-        Err(Failed)
-    }
+    if status == LUA_OK { Ok(()) } else { Err(Failed) }
 }
 
 /// Prints through C's standard output, to keep in order with what the script has buffered there.

@@ -14,10 +14,7 @@ pub(super) fn run(lua: Interpreter) {
         // SAFETY: see `Interpreter`; nothing on the stack is needed any more.
         unsafe { lua_settop(lua.0, 0) };
         let Some(loaded) = read_chunk(lua) else { break };
-        if loaded
-            .and_then(|()| lua.call(0, LUA_MULTRET))
-            .and_then(|()| print_results(lua))
-            .is_err()
+        if loaded.and_then(|()| lua.call(0, LUA_MULTRET)).and_then(|()| print_results(lua)).is_err()
         {
             lua.report(None);
         }
@@ -102,11 +99,7 @@ fn print_results(Interpreter(state): Interpreter) -> Result<(), Failed> {
         if lua_pcall(state, count, 0, 0) == LUA_OK {
             return Ok(());
         }
-        lua_pushfstring(
-            state,
-            c"error calling 'print' (%s)".as_ptr(),
-            lua_tostring(state, -1),
-        );
+        lua_pushfstring(state, c"error calling 'print' (%s)".as_ptr(), lua_tostring(state, -1));
         Err(Failed)
     }
 }
