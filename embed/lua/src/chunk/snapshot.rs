@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use opscope_std::{Description, Instruction};
 
 use super::copy::{self, Function};
+use super::opcode::Opcode;
 use super::proto::Proto;
 use super::{control_flow, disassembly, names, origin};
 
@@ -93,11 +94,15 @@ impl Snapshot {
             .map(|&child| index.entries[child].name.as_deref().unwrap_or_default())
             .collect();
         let length = function.length();
-        let mut lines = function.lines().fuse();
+        let mut lines = function.lines().fuse().peekable();
         let instructions = function.instructions().map(|(pc, instruction)| Instruction {
             offset: pc,
             opcode: instruction.opcode() as u32,
-            line: lines.next().unwrap_or(0),
+            line: match (lines.next(), instruction.opcode()) {
+                // Its own line is the script's first, often a comment, which no line hook reports.
+                (_, Opcode::VARARGPREP) => lines.peek().copied().unwrap_or(0),
+                (line, _) => line.unwrap_or(0),
+            },
             text: disassembly::text(&function, pc, instruction, &children),
             successors: control_flow::successors(instruction, pc, length),
             branch: control_flow::is_branch(instruction),
