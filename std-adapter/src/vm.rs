@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use opscope_core::format::record;
 use opscope_core::ring::Producer;
 use opscope_core::{ENABLED, Flag, Frames, Probe, Restore};
 
@@ -213,7 +214,11 @@ impl Drop for Vm {
         self.core.owner.gone.store(true, Ordering::Relaxed);
         let mut state = self.space.0.registry.lock();
         state.vms.remove(&self.core.owner.id);
-        if let Some(feed) = &state.feed {
+        if let Some(feed) = &mut state.feed {
+            if self.counting.get() {
+                let (vm, time) = (self.core.owner.id, feed.session.now());
+                feed.changes.push(Change::record(record::Counting { vm, on: false, time }));
+            }
             feed.session.wake_sampler();
         }
     }
