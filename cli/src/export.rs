@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use opscope_report::Options;
+use opscope_report::counts::PcCounts;
 
+use crate::coverage;
 use crate::input::Input;
 use crate::output::{Content, Output};
 
@@ -20,13 +22,15 @@ pub struct Arguments {
     /// Where to write it, or - for standard output; %p is the process id
     #[arg(long, short, value_name = "OUT")]
     output: PathBuf,
+    #[command(flatten)]
+    files: coverage::Files,
 }
 
 const EXAMPLES: &str = "\
 Examples:
   opscope export --format html -o profile.html
   opscope export --format pprof -o profile.pb.gz && go tool pprof -top profile.pb.gz
-  opscope export tests.opscope --format lcov -o lcov.info";
+  opscope export tests.opscope --format lcov --exclude spec --unloaded src -o lcov.info";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
@@ -46,15 +50,22 @@ enum Format {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { input, format, .. } = arguments;
+    if *format != Format::Lcov && arguments.files.are_chosen() {
+        bail!("--include, --exclude and --unloaded are for --format lcov");
+    }
     let output = Output::new(&arguments.output, Content::Export, &[&input.file])?;
-    let _profile = input.read(Options {
+    let profile = input.read(Options {
         timeline: *format == Format::Firefox,
         heap: matches!(format, Format::Html | Format::Firefox | Format::Pprof),
         ..Options::default()
     })?;
-    output.write(|_out| match format {
+    output.write(|out| match format {
         Format::Html | Format::Folded | Format::Firefox | Format::Pprof => bail!("not built yet"),
 
-        Format::Lcov | Format::Pccount => bail!("not built yet"),
+        Format::Lcov | Format::Pccount if profile.counts.is_none() => {
+            bail!("the recording has no counts; record them with `opscope lua --counts`")
+        }
+        Format::Lcov => arguments.files.write(&profile, out),
+        Format::Pccount => Ok(PcCounts::from(profile).write(out)?),
     })
 }

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod completions;
+mod coverage;
 mod diff;
 mod export;
 mod gc;

@@ -100,23 +100,20 @@ impl Coverage {
         coverage
     }
 
-    /// How many files it has.
-    pub fn file_count(&self) -> usize {
-        self.files.values().filter(|file| !file.lines.is_empty()).count()
+    /// Its files, as [`Selection::path`] calls them.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.keys().map(PathBuf::as_path)
     }
 
-    /// Whether it has the file that [`Selection::path`] calls `path`.
-    pub fn has(&self, path: &Path) -> bool {
-        self.files.contains_key(path)
-    }
-
-    /// Adds a file of `line_count` lines that was never loaded, with all its counts at zero.
-    pub fn add_unloaded(&mut self, path: PathBuf, line_count: u32, functions: &[Outline]) {
+    /// Adds a file with the text `source` that was never loaded, with all its counts at zero.
+    pub fn add_unloaded(&mut self, path: PathBuf, source: &[u8], functions: &[Outline]) {
         let mut file = File::default();
         for Outline { name, line, instructions } in functions {
             file.add(name.as_deref(), *line, instructions, &flow::derive(instructions, |_| 0));
         }
-        file.keep_within(line_count);
+        let mut text = Source::default();
+        text.add(0, source);
+        file.keep_within(text.line_count());
         self.files.entry(path).or_insert(file);
     }
 }

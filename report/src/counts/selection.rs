@@ -33,7 +33,7 @@ pub struct BadPattern {
 /// A choice of files.
 ///
 /// A pattern is a glob whose `*` also matches `/`. It selects a file if it matches its path or that
-/// of a folder that the file is in, either from the project's folder or from the root.
+/// of a folder that the file is in: from the root if it starts with `/`, and else from the project's.
 #[derive(Clone, Debug)]
 pub struct Selection {
     project: PathBuf,
@@ -71,14 +71,22 @@ impl Selection {
     /// The one path for all spellings of `file`, if it is selected. It is relative for a file in
     /// the project's folder, and absolute for any other.
     pub fn path(&self, file: &Path) -> Option<PathBuf> {
-        let absolute = self.absolute(file);
+        let mut absolute = self.absolute(file);
+        if !absolute.starts_with(&self.project) {
+            // The project's folder may have been reached through a link.
+            let real = absolute.canonicalize().ok().filter(|real| real.starts_with(&self.project));
+            absolute = real.unwrap_or(absolute);
+        }
         let short = absolute.strip_prefix(&self.project).unwrap_or(&absolute);
+        let dotted = Path::new(".").join(short);
         let matches = |pattern: &Pattern| {
-            let mut places = short.ancestors().chain(absolute.ancestors().filter(|place| {
-                // `*test*` is not meant for the name of the project's folder, or one above it.
-                pattern.as_str().starts_with('/') && place.is_absolute()
-            }));
-            places.any(|place| pattern.matches(&place.to_string_lossy()))
+            // Otherwise `*test*` would match the name of the project's folder, or one above it.
+            let path = match pattern.as_str().as_bytes() {
+                [b'/', ..] => &absolute,
+                [b'*', b'/', ..] => &dotted,
+                _ => short,
+            };
+            path.ancestors().any(|place| pattern.matches(&place.to_string_lossy()))
         };
         let included = match &self.include[..] {
             [] => !self.is_installed(&absolute, short),

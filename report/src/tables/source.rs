@@ -51,7 +51,7 @@ impl Source {
     }
 
     /// Takes what is new in a piece. One that follows a lost piece waits for a repeat.
-    pub(super) fn add(&mut self, at: u32, piece: &[u8]) {
+    pub(crate) fn add(&mut self, at: u32, piece: &[u8]) {
         let known = self.bytes.len().checked_sub(at as usize);
         if let Some(new) = known.and_then(|known| piece.get(known..)) {
             self.bytes.extend_from_slice(new);

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod code;
+mod counts;
 mod damage;
 mod diff;
 mod merge;
