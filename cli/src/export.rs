@@ -56,6 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let output = Output::new(&arguments.output, Content::Export, &[&input.file])?;
     let profile = input.read(Options {
         timeline: *format == Format::Firefox,
+        stack_lines: *format == Format::Pprof,
         heap: matches!(format, Format::Html | Format::Firefox | Format::Pprof),
         ..Options::default()
     })?;

@@ -58,7 +58,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 fn write_sheets(heap: &HeapProfile, folder: &Path, input: &Path) -> Result<()> {
     let sheets = heap.sheets();
     ensure!(!sheets.is_empty(), "the CSV tables need objects, and this trace has only pauses");
-    let folder = output::with_process_id(folder);
+    let folder = opscope_std::expand_path(folder);
     let outputs =
         sheets.iter().map(|it| Output::new(&folder.join(it.name), Content::Export, &[input]));
     let outputs: Vec<Output> = outputs.collect::<Result<_>>()?;

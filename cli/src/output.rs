@@ -57,34 +57,28 @@ pub enum Content {
 /// A checked output path.
 pub struct Output {
     path: PathBuf,
-    /// Whether an earlier recording is there.
-    keep_old: bool,
+    content: Content,
 }
 
 impl Output {
     /// Checks that writing to `path` loses nothing. `-` is standard output; `%p` is the process id.
     pub fn new(path: &Path, content: Content, inputs: &[&Path]) -> Result<Self> {
-        let path = with_process_id(path);
-        if path == Path::new("-")
-            || !fs::metadata(&path).is_ok_and(|it| it.is_file() && it.len() != 0)
-        {
-            return Ok(Self { path, keep_old: false });
-        }
+        // Where standard output is a file, its name under `/dev` must not get that file replaced.
+        let path =
+            opscope_std::expand_path(if path == "/dev/stdout" { Path::new("-") } else { path });
         let is_input = |path: &Path| {
             let real = fs::canonicalize(path).ok();
             real.is_some() && inputs.iter().any(|input| fs::canonicalize(input).ok() == real)
         };
-        let refusal = match (content, is_recording(&path)?) {
-            _ if is_input(&path) => "it is an input",
-            (Content::Export, true) => "it holds a recording",
-            (Content::Recording, false) => "it holds something other than a recording",
-            (Content::Recording, true) if is_input(&old(&path)) => {
-                "the recording there would be kept as .old, which is an input"
+        let real = fs::canonicalize(&path).unwrap_or_default();
+        let refusal = match content {
+            _ if path == Path::new("-") || !real.is_file() => return Ok(Self { path, content }),
+            _ if is_input(&real) => "it is an input",
+            Content::Export if is_recording(&real)? => "it holds a recording",
+            Content::Recording if is_input(&real.with_added_extension("old")) => {
+                "what is there would be kept as .old, which is an input"
             }
-            (Content::Recording, true) if File::open(&path)?.try_lock().is_err() => {
-                "a recording is being written there"
-            }
-            (_, keep_old) => return Ok(Self { path, keep_old }),
+            _ => return Ok(Self { path, content }),
         };
         bail!("will not write to {}: {refusal}", name(&path))
     }
@@ -105,24 +99,13 @@ impl Output {
             .map_err(|error| io::Error::from(error.kind()))
             .with_context(failure)?;
         buffered(draft.as_file(), write)?;
-        if self.keep_old {
-            fs::rename(&path, old(&path)).with_context(failure)?;
+        if self.content == Content::Recording {
+            // This applies the recorder's rules to what is there, and leaves an empty file.
+            opscope_std::create_file(&path)?;
         }
         draft.persist(&path).map_err(|failed| failed.error).with_context(failure)?;
         Ok(())
     }
-}
-
-/// `path` with the process id for each `%p`.
-pub fn with_process_id(path: &Path) -> PathBuf {
-    match path.to_str() {
-        Some(path) => path.replace("%p", &std::process::id().to_string()).into(),
-        None => path.to_owned(),
-    }
-}
-
-fn old(path: &Path) -> PathBuf {
-    path.with_added_extension("old")
 }
 
 fn is_recording(path: &Path) -> Result<bool> {

@@ -5,6 +5,7 @@
 mod backlog;
 mod buckets;
 mod join;
+mod ledger;
 mod sampling;
 mod stacks;
 mod totals;

@@ -18,6 +18,9 @@ pub struct Options {
     pub vm: Option<String>,
     /// Whether to keep each sample, in [`Profile::timelines`].
     pub timeline: bool,
+    /// Whether the frames of [`Profile::tree`] have lines. A recursion that calls from two lines
+    /// then has a stack for each way down, which can be millions.
+    pub stack_lines: bool,
     /// Whether to analyse the GC trace. Without this, its frames are not even decompressed.
     pub heap: bool,
 }
@@ -35,7 +38,7 @@ impl Analyses {
     fn new(options: &Options) -> Self {
         let heap = options.heap.then(heap::Analyser::default);
         let (tables, counting) = Default::default();
-        Self { tables, sampling: Sampling::new(options.timeline), counting, heap }
+        Self { tables, sampling: Sampling::new(options), counting, heap }
     }
 
     fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed> {

@@ -301,9 +301,10 @@ impl Recording {
         copy.bytes
     }
 
-    /// The profile of the finished recording, with timelines and the GC trace.
+    /// The profile of the finished recording, with timelines, lines in stacks and the GC trace.
     pub fn profile(&self) -> Profile {
-        let options = Options { timeline: true, heap: true, ..Options::default() };
+        let options =
+            Options { timeline: true, stack_lines: true, heap: true, ..Options::default() };
         Profile::read(&self.finish()[..], &options).expect("the recording reads")
     }
 }

@@ -10,7 +10,8 @@ use opscope_core::format::frame::MAGIC;
 use crate::Error;
 
 /// A file that is locked while it is being recorded to.
-pub(crate) struct FileSink(File);
+#[derive(Debug)]
+struct FileSink(File);
 
 impl Write for FileSink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -45,7 +46,9 @@ pub fn expand(path: &Path) -> PathBuf {
     }
 }
 
-pub(crate) fn create(path: &Path) -> Result<FileSink, Error> {
+/// Creates the file for a recording, for its owner alone, and locks it. An earlier recording there
+/// is kept as `.old`; one that is being written, or any other file, is refused.
+pub fn create(path: &Path) -> Result<impl Write + Send + use<>, Error> {
     let failed = |error| Error::Create(path.to_owned(), error);
     let mut options = OpenOptions::new();
     options.write(true);

@@ -49,7 +49,7 @@ pub use code::{Code, CodeSpace, Extent};
 pub use counts::Counts;
 pub use description::{Describe, Description, Instruction, JitBlock, Successor};
 pub use error::Error;
-pub use file::expand as expand_path;
+pub use file::{create as create_file, expand as expand_path};
 pub use memory::MemorySink;
 pub use opscope_core::heap::{Birth, Deaths, Event};
 pub use opscope_core::{Counter, Flag, Frames, MAX_DEPTH, Place, Refused, Sample, State};

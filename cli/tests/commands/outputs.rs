@@ -32,7 +32,7 @@ fn an_output_replaces_no_input_and_no_file_of_another_kind() {
     for (line, cause) in [
         ("merge run profile.opscope -o ./run", "it is an input"),
         ("merge run.old -o run", "which is an input"),
-        ("merge run -o notes", "something other than a recording"),
+        ("merge run -o notes", "exists and is not a recording"),
         ("export run --format folded -o run", "it is an input"),
         ("export --format folded -o run", "it holds a recording"),
         ("merge profile.opscope notes -o run", "notes: this is not an opscope recording"),
@@ -50,5 +50,5 @@ fn a_recording_that_is_being_written_is_not_replaced() {
     folder.write("live", recording(1));
     let writer = fs::File::open(folder.path("live")).unwrap();
     writer.lock().unwrap();
-    assert!(folder.refusal("merge profile.opscope -o live").contains("being written"));
+    assert!(folder.refusal("merge profile.opscope -o live").contains("being recorded to"));
 }

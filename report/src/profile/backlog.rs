@@ -13,6 +13,8 @@ use crate::tables::Site;
 pub(super) struct Leaf {
     /// The instruction, or `None` for work that no instruction caused.
     pub(super) site: Option<Site>,
+    /// Its line, if stacks have lines.
+    pub(super) line: u32,
     pub(super) state: State,
     pub(super) waiting: bool,
     /// The callers of its block, where its own walk has shown them and lacks the rest.

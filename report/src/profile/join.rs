@@ -6,11 +6,13 @@
 //! really existed.
 
 use opscope_core::State;
-use opscope_core::format::{Spot, Walked};
+use opscope_core::format::Walked;
 use rustc_hash::FxHashMap;
 
 use super::backlog::{Backlog, Leaf, Ticks};
-use super::stacks::{Frame, Stack, Stacks};
+use super::ledger::Ledger;
+use super::stacks::{Frame, Stack};
+use crate::Options;
 use crate::tables::{BlockId, Generations, Site, Tables, VmId};
 
 /// How many code frames, from the innermost, can be a tick's own: the VM may make a few calls in
@@ -50,70 +52,21 @@ struct Sighting {
 #[derive(Clone, Copy, Debug)]
 struct Step {
     frame: Frame,
+    /// For code, the offset of its instruction.
+    offset: u32,
     /// The stack up to and including it.
     stack: Stack,
     /// The generations in which its location, and all before it, resolve to these frames.
     holds: Generations,
 }
 
-/// Where ticks end up.
-#[derive(Debug, Default)]
-pub(super) struct Outcome {
-    pub(super) stacks: Stacks,
-    /// The stack of each moment, if there is a timeline.
-    pub(super) timeline: Option<Vec<Stack>>,
-}
-
-impl Outcome {
-    /// Charges ticks, given what a walk showed for their need.
-    #[inline]
-    fn serve(&mut self, ticks: Ticks, shown: Stack) {
-        let stack = match (ticks.leaf.state, ticks.leaf.site) {
-            (State::Interpreter | State::Jit, Some(site)) => {
-                self.stacks.push(shown, Frame::Code(site))
-            }
-            _ => shown,
-        };
-        self.charge(ticks, stack);
-    }
-
-    /// Charges ticks whose need no walk meets, to their leaf under `callers`.
-    pub(super) fn make_do(&mut self, ticks: Ticks, callers: Stack) {
-        let mut stack = Stack::EMPTY;
-        if let Some(site) = ticks.leaf.site {
-            stack = self.stacks.push(callers, Frame::Code(site));
-        }
-        if ticks.leaf.state == State::Host {
-            stack = self.stacks.push(stack, Frame::SomeNative);
-        }
-        if stack == Stack::EMPTY {
-            return self.unknown(ticks);
-        }
-        self.charge(ticks, stack);
-    }
-
-    /// Charges ticks whose code is not known.
-    pub(super) fn unknown(&mut self, ticks: Ticks) {
-        let stack = self.stacks.push(Stack::EMPTY, Frame::Unknown);
-        self.charge(ticks, stack);
-    }
-
-    #[inline]
-    fn charge(&mut self, ticks: Ticks, stack: Stack) {
-        self.stacks.charge(stack, ticks.leaf.state, ticks.leaf.waiting, ticks.count);
-        let moment =
-            self.timeline.as_mut().and_then(|stacks| stacks.get_mut(ticks.moment as usize));
-        if let Some(moment) = moment {
-            *moment = stack;
-        }
-    }
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Join {
-    pub(super) outcome: Outcome,
+    pub(super) ledger: Ledger,
     /// Whether the VM has given any walk.
     pub(super) walked: bool,
+    /// Whether frames have lines.
+    lines: bool,
     unanswered: Backlog<{ 1 << 15 }>,
     sightings: FxHashMap<Need, Sighting>,
     /// The current walk, outermost first, and what its first frame stands on.
@@ -124,9 +77,20 @@ pub(super) struct Join {
 }
 
 impl Join {
+    pub(super) fn new(options: &Options) -> Self {
+        let ledger = Ledger { timeline: options.timeline.then(Vec::new), ..Ledger::default() };
+        Self { ledger, lines: options.stack_lines, ..Self::default() }
+    }
+
+    /// The line that the frame at `site` has.
+    #[inline]
+    pub(super) fn line(&self, tables: &Tables, site: Option<Site>) -> u32 {
+        site.filter(|_| self.lines).map_or(0, |site| tables.line(site))
+    }
+
     /// Makes room for a batch of ticks.
     pub(super) fn begin_ticks(&mut self) {
-        if self.outcome.timeline.is_none() {
+        if self.ledger.timeline.is_none() {
             self.unanswered.compact();
         }
     }
@@ -154,17 +118,27 @@ impl Join {
 
     /// Makes `walk` the current one, resolving only the frames that may have changed.
     fn follow(&mut self, tables: &mut Tables, vm: VmId, walk: Walked<'_>, kept: usize) {
-        let stacks = &mut self.outcome.stacks;
-        let base = if walk.cut { stacks.push(Stack::EMPTY, Frame::Cut) } else { Stack::EMPTY };
+        let base =
+            if walk.cut { self.ledger.stacks.push(Stack::EMPTY, Frame::Cut) } else { Stack::EMPTY };
         self.path.truncate(if base == self.base { kept } else { 0 });
         self.base = base;
         while self.path.pop_if(|step| !step.holds.contains(walk.generation)).is_some() {}
         let (mut stack, mut holds) =
             self.path.last().map_or((base, Generations::ALL), |step| (step.stack, step.holds));
         for &spot in &walk.frames[self.path.len()..] {
-            let (frame, lasts) = resolve(tables, vm, spot, walk.generation);
-            (stack, holds) = (stacks.push(stack, frame), holds.and(lasts));
-            self.path.push(Step { frame, stack, holds });
+            let id = u32::try_from(spot.location()).unwrap_or(u32::MAX);
+            let (frame, offset) = match spot.state() {
+                State::Host => (Frame::Native(id), 0),
+                State::Helper => (Frame::Helper(id), 0),
+                State::Interpreter | State::Jit => {
+                    let (site, lasts) = tables.resolve(vm, spot.location(), walk.generation);
+                    holds = holds.and(lasts);
+                    let line = self.line(tables, site);
+                    site.map_or((Frame::Unknown, 0), |it| (Frame::Code(it.block, line), it.offset))
+                }
+            };
+            stack = self.ledger.stacks.push(stack, frame);
+            self.path.push(Step { frame, offset, stack, holds });
         }
     }
 
@@ -181,7 +155,8 @@ impl Join {
             match step.frame {
                 Frame::Native(_) => native = native.or(Some(step.stack)),
                 Frame::Helper(_) => helper = helper.or(Some(step.stack)),
-                Frame::Code(site) => {
+                Frame::Code(block, _) => {
+                    let site = Site { block, offset: step.offset };
                     let callers = depth.checked_sub(1).map_or(self.base, |at| self.path[at].stack);
                     self.offers.push((Need::Callers(site.block), callers));
                     self.offers.extend(caused(Some(site), native.take(), helper.take()));
@@ -212,7 +187,7 @@ impl Join {
             while let Some(ticks) = sighting.orphans.ticks.pop_front() {
                 let distance = |to: u64| to.abs_diff(ticks.number);
                 let nearer = before.filter(|&(then, _)| distance(then) < distance(first));
-                self.outcome.serve(ticks, nearer.map_or(shown, |(_, shown)| shown));
+                self.ledger.serve(ticks, nearer.map_or(shown, |(_, shown)| shown));
             }
         }
     }
@@ -227,14 +202,14 @@ impl Join {
     fn answer(&mut self, mut ticks: Ticks) {
         let need = Need::of(ticks.leaf);
         if let Some(shown) = self.offer(need) {
-            return self.outcome.serve(ticks, shown);
+            return self.ledger.serve(ticks, shown);
         }
         if let Need::Native(Some(site)) | Need::Helper(Some(site)) = need {
             let need = Need::Callers(site.block);
             ticks.leaf.callers = self.offer(need).or_else(|| self.last_shown(need));
         }
         let orphans = &mut self.sightings.entry(need).or_default().orphans;
-        if self.outcome.timeline.is_none() {
+        if self.ledger.timeline.is_none() {
             orphans.compact();
         }
         orphans.ticks.push_back(ticks);
@@ -247,11 +222,11 @@ impl Join {
     /// Charges ticks to their leaf alone.
     fn give_up(&mut self, ticks: Ticks) {
         let callers = if self.walked {
-            self.outcome.stacks.push(Stack::EMPTY, Frame::CallerUnknown)
+            self.ledger.stacks.push(Stack::EMPTY, Frame::CallerUnknown)
         } else {
             Stack::EMPTY
         };
-        self.outcome.make_do(ticks, callers);
+        self.ledger.make_do(ticks, callers);
     }
 
     /// Charges all ticks that still wait.
@@ -264,23 +239,10 @@ impl Join {
         for ticks in orphans {
             let callers = || self.last_shown(Need::Callers(ticks.leaf.site?.block));
             match (self.last_shown(Need::of(ticks.leaf)), ticks.leaf.callers.or_else(callers)) {
-                (Some(shown), _) => self.outcome.serve(ticks, shown),
-                (None, Some(callers)) => self.outcome.make_do(ticks, callers),
+                (Some(shown), _) => self.ledger.serve(ticks, shown),
+                (None, Some(callers)) => self.ledger.make_do(ticks, callers),
                 (None, None) => self.give_up(ticks),
             }
-        }
-    }
-}
-
-#[inline]
-fn resolve(tables: &mut Tables, vm: VmId, spot: Spot, generation: u64) -> (Frame, Generations) {
-    let id = || u32::try_from(spot.location()).unwrap_or(u32::MAX);
-    match spot.state() {
-        State::Host => (Frame::Native(id()), Generations::ALL),
-        State::Helper => (Frame::Helper(id()), Generations::ALL),
-        State::Interpreter | State::Jit => {
-            let (site, holds) = tables.resolve(vm, spot.location(), generation);
-            (site.map_or(Frame::Unknown, Frame::Code), holds)
         }
     }
 }

@@ -10,9 +10,10 @@ use rustc_hash::FxHashMap;
 use super::backlog::{Leaf, Ticks};
 use super::buckets::Buckets;
 use super::join::Join;
-use super::stacks::{Entry, Stack};
+use super::stacks::{Hits, Stack};
 use super::totals::Totals;
 use super::{Moment, Profile};
+use crate::Options;
 use crate::tables::{Site, Tables, VmId};
 
 const NANOS: f64 = 1e9;
@@ -26,7 +27,7 @@ const HELD_BYTES: usize = 4 << 20;
 
 /// The samples of a recording that is being read.
 pub(crate) struct Sampling {
-    timeline: bool,
+    options: Options,
     vms: Vec<VmSampling>,
     held: VecDeque<(VmId, Batch, Box<[u8]>)>,
     held_bytes: usize,
@@ -56,8 +57,8 @@ pub(super) struct VmSampling {
 }
 
 impl Sampling {
-    pub(crate) fn new(timeline: bool) -> Self {
-        Self { timeline, vms: Vec::new(), held: VecDeque::new(), held_bytes: 0 }
+    pub(crate) fn new(options: &Options) -> Self {
+        Self { options: options.clone(), vms: Vec::new(), held: VecDeque::new(), held_bytes: 0 }
     }
 
     pub(crate) fn record(
@@ -117,9 +118,7 @@ impl Sampling {
 
     fn vm(&mut self, vm: VmId) -> &mut VmSampling {
         while self.vms.len() <= vm.index() {
-            let mut sampling = VmSampling::default();
-            sampling.join.outcome.timeline = self.timeline.then(Vec::new);
-            self.vms.push(sampling);
+            self.vms.push(VmSampling { join: Join::new(&self.options), ..VmSampling::default() });
         }
         &mut self.vms[vm.index()]
     }
@@ -200,18 +199,19 @@ impl VmSampling {
                 self.stopped = self.stopped.saturating_add(tick.missed);
             }
             let (running, moment) = (tick.spot != Spot::IDLE, self.moments.len() as u32);
-            if let Some(stacks) = &mut self.join.outcome.timeline {
+            if let Some(stacks) = &mut self.join.ledger.timeline {
                 stacks.push(Stack::EMPTY);
                 let time = self.moments.last().map_or(0, |last| last.time).max(tick.period);
                 let (state, flag) = (running.then_some(state), tick.flags.bucket());
                 self.moments.push(Moment { time, stack: None, state, waiting, flag });
             }
-            let leaf = Leaf { site, state, waiting, callers: None };
+            let leaf =
+                Leaf { site, line: self.join.line(tables, site), state, waiting, callers: None };
             let ticks = Ticks { leaf, number: first.wrapping_add(index), count: 1, moment };
             match (site, location, state) {
                 _ if !running => {}
                 (Some(_), ..) | (_, 0, State::Host | State::Helper) => self.join.tick(ticks),
-                _ => self.join.outcome.unknown(ticks),
+                _ => self.join.ledger.unknown(ticks),
             }
         }
         Ok(())
@@ -220,37 +220,32 @@ impl VmSampling {
     /// Gives every running tick a stack.
     fn finish(&mut self, tables: &Tables, vm: VmId) {
         self.join.finish();
-        let outcome = &mut self.join.outcome;
-        let tallied = |site, state, count| {
-            let leaf = Leaf { site, state, waiting: false, callers: None };
+        let join = &mut self.join;
+        let tallied = |site, line, state, count| {
+            let leaf = Leaf { site, line, state, waiting: false, callers: None };
             Ticks { leaf, number: 0, count, moment: u32::MAX }
         };
         for (&(code, offset, state), &count) in &self.instructions {
-            match tables.block(vm, code) {
-                Some(block) => {
-                    outcome
-                        .make_do(tallied(Some(Site { block, offset }), state, count), Stack::EMPTY);
-                }
-                None => {
-                    outcome.unknown(tallied(None, state, count));
-                    self.buckets.add(Bucket::Unattributed, count);
-                }
+            let site = tables.block(vm, code).map(|block| Site { block, offset });
+            let ticks = tallied(site, join.line(tables, site), state, count);
+            if site.is_some() {
+                join.ledger.make_do(ticks, Stack::EMPTY);
+            } else {
+                join.ledger.unknown(ticks);
+                self.buckets.add(Bucket::Unattributed, count);
             }
         }
         // A sender that counts by itself may tell the state of more ticks than it tells the place of.
         let states = self.buckets.states(0, false);
-        let placed = |part: fn(&Entry) -> u64| outcome.stacks.entries.iter().map(part).sum();
-        let rest = [
-            (
-                State::Interpreter,
-                states.interpreter + states.jit,
-                placed(|it| it.all - it.helper - it.host),
-            ),
+        let placed =
+            |part: fn(Hits) -> u64| join.ledger.stacks.entries.iter().map(|it| part(it.hits)).sum();
+        let in_code = placed(|it| it.all - it.helper - it.host);
+        for (state, all, placed) in [
+            (State::Interpreter, states.interpreter + states.jit, in_code),
             (State::Helper, states.helper, placed(|it| it.helper)),
             (State::Host, states.host, placed(|it| it.host)),
-        ];
-        for (state, all, placed) in rest {
-            outcome.unknown(tallied(None, state, all.samples.saturating_sub(placed)));
+        ] {
+            join.ledger.unknown(tallied(None, 0, state, all.samples.saturating_sub(placed)));
         }
     }
 }

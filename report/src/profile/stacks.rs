@@ -5,12 +5,14 @@ use std::hash::{Hash, Hasher};
 use opscope_core::State;
 use rustc_hash::FxHashMap;
 
-use crate::tables::Site;
+use super::{Charge, Weight};
+use crate::tables::BlockId;
 
 /// A frame, in the recording's terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Frame {
-    Code(Site),
+    /// A block, and its line if stacks have lines. Offsets would split stacks that no view tells apart.
+    Code(BlockId, u32),
     Native(u32),
     Helper(u32),
     /// A native function that no walk has named.
@@ -23,19 +25,12 @@ pub(super) enum Frame {
     Cut,
 }
 
-impl Frame {
-    /// Whether it is work that the code frame before it has caused.
-    pub(super) fn is_outside_code(self) -> bool {
-        matches!(self, Self::Native(_) | Self::Helper(_) | Self::SomeNative)
-    }
-}
-
 impl Hash for Frame {
     /// One word, as this is hashed for every frame that is read.
     #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         hasher.write_u64(match *self {
-            Self::Code(site) => (site.block.index() as u64) << 32 | u64::from(site.offset),
+            Self::Code(block, line) => (block.index() as u64) << 32 | u64::from(line),
             Self::Native(id) | Self::Helper(id) => !u64::from(id),
             _ => 0,
         });
@@ -56,15 +51,37 @@ impl Stack {
     }
 }
 
+/// A [`Charge`] in ticks, as their period is not known before the run ends.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Hits {
+    pub(super) all: u64,
+    pub(super) helper: u64,
+    pub(super) host: u64,
+    waiting: u64,
+}
+
+impl Hits {
+    #[inline]
+    pub(super) fn add(&mut self, state: State, waiting: bool, ticks: u64) {
+        self.all += ticks;
+        self.helper += ticks * u64::from(state == State::Helper);
+        self.host += ticks * u64::from(state == State::Host);
+        self.waiting += ticks * u64::from(waiting);
+    }
+
+    pub(super) fn charge(self, period: u64) -> Charge {
+        let [all, helper, host, waiting] = [self.all, self.helper, self.host, self.waiting]
+            .map(|ticks| Weight::new(ticks, period));
+        Charge { all, helper, host, waiting }
+    }
+}
+
 /// A stack, and the ticks that found it.
 #[derive(Debug)]
 pub(super) struct Entry {
     pub(super) caller: Stack,
     pub(super) frame: Frame,
-    pub(super) all: u64,
-    pub(super) helper: u64,
-    pub(super) host: u64,
-    pub(super) waiting: u64,
+    pub(super) hits: Hits,
 }
 
 #[derive(Debug, Default)]
@@ -79,21 +96,12 @@ impl Stacks {
     #[inline]
     pub(super) fn push(&mut self, caller: Stack, frame: Frame) -> Stack {
         *self.known.entry((caller, frame)).or_insert_with(|| {
-            self.entries.push(Entry { caller, frame, all: 0, helper: 0, host: 0, waiting: 0 });
+            self.entries.push(Entry { caller, frame, hits: Hits::default() });
             Stack(self.entries.len() as u32)
         })
     }
 
     pub(super) fn into_entries(self) -> Vec<Entry> {
         self.entries
-    }
-
-    #[inline]
-    pub(super) fn charge(&mut self, stack: Stack, state: State, waiting: bool, ticks: u64) {
-        let Some(entry) = stack.index().map(|at| &mut self.entries[at]) else { return };
-        entry.all += ticks;
-        entry.helper += ticks * u64::from(state == State::Helper);
-        entry.host += ticks * u64::from(state == State::Host);
-        entry.waiting += ticks * u64::from(waiting);
     }
 }

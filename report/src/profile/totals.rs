@@ -47,8 +47,11 @@ impl Totals {
         self.profile.states += states;
         self.profile.vms.push(VmSamples { vm: id, states, flags, stacks: join.walked });
 
-        let nodes = self.add_stacks(id, &join.outcome.stacks.into_entries(), period);
-        let Some(stacks) = join.outcome.timeline else { return };
+        for (site, hits) in join.ledger.instructions {
+            self.charge_instruction(site, hits.charge(period));
+        }
+        let nodes = self.add_stacks(id, &join.ledger.stacks.into_entries(), period);
+        let Some(stacks) = join.ledger.timeline else { return };
         for (moment, stack) in moments.iter_mut().zip(stacks) {
             let nanos = (u128::from(moment.time) * 1_000_000_000).checked_div(hz.into());
             moment.time = nanos.unwrap_or(0).try_into().unwrap_or(u64::MAX);
@@ -59,7 +62,7 @@ impl Totals {
 
     /// Adds the stacks that lead to samples to the tree, and returns the node of each.
     fn add_stacks(&mut self, vm: VmId, entries: &[Entry], period: u64) -> Vec<Option<NodeId>> {
-        let mut totals: Vec<_> = entries.iter().map(|entry| entry.all).collect();
+        let mut totals: Vec<_> = entries.iter().map(|entry| entry.hits.all).collect();
         for (at, entry) in entries.iter().enumerate().rev() {
             if let Some(caller) = entry.caller.index() {
                 totals[caller] += totals[at];
@@ -68,38 +71,22 @@ impl Totals {
         self.nodes.reserve(totals.iter().filter(|&&total| total != 0).count());
         let mut named = FxHashMap::default();
         let mut nodes = vec![None; entries.len()];
-        // The instruction that each stack's samples are charged to.
-        let mut sites = vec![None; entries.len()];
         for (at, entry) in entries.iter().enumerate().filter(|&(at, _)| totals[at] != 0) {
             let tables = &mut self.profile.tables;
-            let caller = entry.caller.index();
-            let (function, line) = if let Frame::Code(site) = entry.frame {
-                sites[at] = Some(site);
-                (tables[site.block].function, tables.line(site))
-            } else {
-                sites[at] =
-                    caller.filter(|_| entry.frame.is_outside_code()).and_then(|at| sites[at]);
-                (*named.entry(entry.frame).or_insert_with(|| name(tables, vm, entry.frame)), 0)
+            let (function, line) = match entry.frame {
+                Frame::Code(block, line) => (tables[block].function, line),
+                frame => (*named.entry(frame).or_insert_with(|| name(tables, vm, frame)), 0),
             };
-            let weight = |ticks| Weight::new(ticks, period);
-            let charge = Charge {
-                all: weight(entry.all),
-                helper: weight(entry.helper),
-                host: weight(entry.host),
-                waiting: weight(entry.waiting),
-            };
-            let (parent, tree) = (caller.and_then(|at| nodes[at]), &mut self.profile.tree.nodes);
+            let parent = entry.caller.index().and_then(|at| nodes[at]);
+            let tree = &mut self.profile.tree.nodes;
             let node = *self.nodes.entry((parent, function, line)).or_insert_with(|| {
                 let (own, total) = Default::default();
                 tree.push(Node { parent, function, line, own, total });
                 NodeId(tree.len() as u32 - 1)
             });
-            tree[node.index()].own += charge;
-            tree[node.index()].total += weight(totals[at]);
+            tree[node.index()].own += entry.hits.charge(period);
+            tree[node.index()].total += Weight::new(totals[at], period);
             nodes[at] = Some(node);
-            if let Some(site) = sites[at].filter(|_| entry.all != 0) {
-                self.charge_instruction(site, charge);
-            }
         }
         nodes
     }
@@ -145,7 +132,7 @@ fn name(tables: &mut Tables, vm: VmId, frame: Frame) -> FunctionId {
         Frame::Native(id) => (Kind::Native, given(id), "[native]"),
         Frame::SomeNative => (Kind::Native, None, "[native]"),
         Frame::Helper(id) => (Kind::Helper, given(id), "[helper]"),
-        Frame::Code(_) | Frame::Unknown => (Kind::Placeholder, None, "[unknown]"),
+        Frame::Code(..) | Frame::Unknown => (Kind::Placeholder, None, "[unknown]"),
         Frame::CallerUnknown => (Kind::Placeholder, None, "[caller unknown]"),
         Frame::Cut => (Kind::Placeholder, None, "[cut]"),
     };

@@ -16,14 +16,15 @@ impl NodeId {
     }
 }
 
-/// A frame under its callers. A function that calls from two lines has a node for each.
+/// A frame under its callers. With lines, a function that calls from two has a node for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Node {
     /// Its caller, or `None` for an outermost frame.
     pub parent: Option<NodeId>,
     /// Its function.
     pub function: FunctionId,
-    /// The line that is running or calling, or 0.
+    /// The line that is running or calling, or 0, as it is without
+    /// [`Options::stack_lines`](crate::Options::stack_lines).
     pub line: u32,
     /// The samples whose stack ends here.
     pub own: Charge,

@@ -226,3 +226,15 @@ fn late_walks_invent_no_stack_and_move_no_self_time() {
     }
     assert_eq!(profile.tree.total().samples, 5000);
 }
+
+#[test]
+fn without_lines_a_recursion_has_one_stack_for_each_depth() {
+    let (mut recording, [_, a, ..]) = program();
+    for turns in 0..256 {
+        let stack: Vec<_> = (0..8).map(|depth| a.at(turns >> depth & 1)).collect();
+        recording.sample(1, Interpreter, &stack);
+    }
+    let (plain, with_lines) = (read(&recording.finish()).unwrap(), recording.profile());
+    assert_eq!((plain.tree.nodes.len(), with_lines.tree.nodes.len()), (8, 510));
+    assert_eq!((plain.functions, plain.lines), (with_lines.functions, with_lines.lines));
+}

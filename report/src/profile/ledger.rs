@@ -1,0 +1,67 @@
+//! Where one VM's ticks end up: each at a stack, at an instruction and in the timeline.
+
+use opscope_core::State;
+use rustc_hash::FxHashMap;
+
+use super::backlog::{Leaf, Ticks};
+use super::stacks::{Frame, Hits, Stack, Stacks};
+use crate::tables::Site;
+
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    pub(super) stacks: Stacks,
+    pub(super) instructions: FxHashMap<Site, Hits>,
+    /// The stack of each moment, if there is a timeline.
+    pub(super) timeline: Option<Vec<Stack>>,
+}
+
+impl Ledger {
+    /// Charges ticks, given what a walk showed for their need.
+    #[inline]
+    pub(super) fn serve(&mut self, ticks: Ticks, shown: Stack) {
+        let stack = match (ticks.leaf.state, ticks.leaf.site) {
+            (State::Interpreter | State::Jit, Some(site)) => {
+                self.stacks.push(shown, Frame::Code(site.block, ticks.leaf.line))
+            }
+            _ => shown,
+        };
+        self.charge(ticks, stack);
+    }
+
+    /// Charges ticks whose need no walk meets, to their leaf under `callers`.
+    pub(super) fn make_do(&mut self, ticks: Ticks, callers: Stack) {
+        let mut stack = Stack::EMPTY;
+        if let Some(site) = ticks.leaf.site {
+            stack = self.stacks.push(callers, Frame::Code(site.block, ticks.leaf.line));
+        }
+        if ticks.leaf.state == State::Host {
+            stack = self.stacks.push(stack, Frame::SomeNative);
+        }
+        if stack == Stack::EMPTY {
+            return self.unknown(ticks);
+        }
+        self.charge(ticks, stack);
+    }
+
+    /// Charges ticks whose code is not known.
+    pub(super) fn unknown(&mut self, ticks: Ticks) {
+        let stack = self.stacks.push(Stack::EMPTY, Frame::Unknown);
+        self.charge(ticks, stack);
+    }
+
+    #[inline]
+    fn charge(&mut self, ticks: Ticks, stack: Stack) {
+        let Leaf { site, state, waiting, .. } = ticks.leaf;
+        if let Some(at) = stack.index() {
+            self.stacks.entries[at].hits.add(state, waiting, ticks.count);
+        }
+        if let Some(site) = site {
+            self.instructions.entry(site).or_default().add(state, waiting, ticks.count);
+        }
+        let moment =
+            self.timeline.as_mut().and_then(|stacks| stacks.get_mut(ticks.moment as usize));
+        if let Some(moment) = moment {
+            *moment = stack;
+        }
+    }
+}
