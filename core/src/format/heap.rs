@@ -6,9 +6,10 @@
 //! *addresses* if it is an address, as `difference / 16 * 2` or else `difference * 2 + 1`, and in
 //! *shapes* otherwise. Lanes start at 0 in each batch, and lane 0 stays there.
 
-use super::wire::{Bytes, Malformed, put, take};
-use crate::heap::Word;
+use super::field::Field;
+use super::wire::{Bytes, Malformed};
 use crate::heap::word::{PAYLOAD, tag};
+use crate::heap::{Decoder, Event, Word};
 
 const HAS_EXTRA: u8 = 0x80;
 const FIRST_ADDRESS_LANE: usize = 3;
@@ -53,22 +54,26 @@ impl HeapPacker {
     pub fn pack(&mut self, shapes: &mut impl Bytes, addresses: &mut impl Bytes, word: Word) {
         let (tag, extra, payload) = word.parts();
         if extra == 0 {
-            put(shapes, tag);
+            shapes.extend(&[tag]);
         } else {
-            put(shapes, tag | HAS_EXTRA);
-            put(shapes, extra);
+            shapes.extend(&[tag | HAS_EXTRA, extra]);
         }
         let lane = lane(tag);
         if lane == 0 {
-            return put(shapes, payload);
+            return payload.put(shapes);
         }
         let step = payload.wrapping_sub(core::mem::replace(&mut self.lanes[lane], payload)) as i64;
         if lane < FIRST_ADDRESS_LANE {
-            put(shapes, step);
+            zigzag(step).put(shapes);
         } else {
-            put(addresses, if step & 15 == 0 { step >> 3 } else { step << 1 | 1 });
+            zigzag(if step & 15 == 0 { step >> 3 } else { step << 1 | 1 }).put(addresses);
         }
     }
+}
+
+#[inline(always)]
+const fn zigzag(value: i64) -> u64 {
+    (value << 1 ^ value >> 63) as u64
 }
 
 /// The words of a [`Heap`](super::record::Heap) record. It ends after an error.
@@ -85,33 +90,99 @@ impl<'a> HeapWords<'a> {
         Self { shapes, addresses, lanes: [0; LANES] }
     }
 
+    /// Gives the events in the words to `visit`, until it returns `Some`, and returns that.
+    ///
+    /// This is the fast way to read them. Mark `visit` as `#[inline(always)]`: each frequent tag
+    /// has a copy of it, in which its match on the event is then already decided.
     #[inline(always)]
-    fn read(&mut self) -> Result<Word, Malformed> {
-        let head: u8 = take(&mut self.shapes)?;
-        let extra = if head & HAS_EXTRA == 0 { 0 } else { take(&mut self.shapes)? };
-        let (tag, lane) = (head & !HAS_EXTRA, lane(head));
-        if lane == 0 {
-            return Ok(Word::new(tag, extra, take(&mut self.shapes)?));
+    pub fn find_event<T>(
+        &mut self,
+        mut visit: impl FnMut(Event<'_>) -> Option<T>,
+    ) -> Result<Option<T>, Malformed> {
+        let mut decoder = Decoder::default();
+        // Copies of the two strings can stay in registers.
+        let mut bytes = [core::mem::take(&mut self.shapes), self.addresses];
+        while let Some(&head) = bytes[0].split_off_first() {
+            macro_rules! read {
+                ($head:expr) => {
+                    match decoder.push(read($head, &mut bytes, &mut self.lanes)?) {
+                        Some(event) => visit(event),
+                        None => continue,
+                    }
+                };
+            }
+            const NURSERY: u8 = tag::NURSERY | HAS_EXTRA;
+            const TENURED: u8 = tag::TENURED | HAS_EXTRA;
+            let found = match head {
+                NURSERY => read!(NURSERY),
+                TENURED => read!(TENURED),
+                tag::INTEGER => read!(tag::INTEGER),
+                tag::SITE => read!(tag::SITE),
+                tag::FREE => read!(tag::FREE),
+                tag::RESIZE => read!(tag::RESIZE),
+                tag::ADDRESS => read!(tag::ADDRESS),
+                tag::OBJECT => read!(tag::OBJECT),
+                _ => read!(head),
+            };
+            if found.is_some() {
+                [self.shapes, self.addresses] = bytes;
+                return Ok(found);
+            }
         }
-        let step = if lane < FIRST_ADDRESS_LANE {
-            take(&mut self.shapes)?
-        } else {
-            let coded: i64 = take(&mut self.addresses)?;
-            if coded & 1 == 0 { coded << 3 } else { coded >> 1 }
-        };
-        self.lanes[lane] = self.lanes[lane].wrapping_add_signed(step) & PAYLOAD;
-        Ok(Word::new(tag, extra, self.lanes[lane]))
+        Ok(None)
     }
+}
+
+/// Takes the rest of the word that starts with `head`.
+#[inline(always)]
+fn read(
+    head: u8,
+    [shapes, addresses]: &mut [&[u8]; 2],
+    lanes: &mut [u64; LANES],
+) -> Result<Word, Malformed> {
+    let extra =
+        if head & HAS_EXTRA == 0 { 0 } else { *shapes.split_off_first().ok_or(Malformed)? };
+    let (tag, lane) = (head & !HAS_EXTRA, lane(head));
+    if lane == 0 {
+        return Ok(Word::new(tag, extra, take_unsigned(shapes)?));
+    }
+    let step = if lane < FIRST_ADDRESS_LANE {
+        take_signed(shapes)?
+    } else {
+        let coded = take_signed(addresses)?;
+        if coded & 1 == 0 { coded << 3 } else { coded >> 1 }
+    };
+    lanes[lane] = lanes[lane].wrapping_add_signed(step) & PAYLOAD;
+    Ok(Word::new(tag, extra, lanes[lane]))
+}
+
+/// Takes an integer of up to eight bytes, in a fraction of the instructions that postcard needs.
+#[inline(always)]
+fn take_unsigned(bytes: &mut &[u8]) -> Result<u64, Malformed> {
+    let mut value = 0;
+    for shift in [0, 7, 14, 21, 28, 35, 42, 49] {
+        let byte = *bytes.split_off_first().ok_or(Malformed)?;
+        if byte < 0x80 {
+            return Ok(value | u64::from(byte) << shift);
+        }
+        value |= u64::from(byte & 0x7f) << shift;
+    }
+    Err(Malformed)
+}
+
+#[inline(always)]
+fn take_signed(bytes: &mut &[u8]) -> Result<i64, Malformed> {
+    take_unsigned(bytes).map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
 }
 
 impl Iterator for HeapWords<'_> {
     type Item = Result<Word, Malformed>;
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        if self.shapes.is_empty() {
-            return None;
-        }
-        Some(self.read().inspect_err(|_| self.shapes = &[]))
+        let (&head, shapes) = core::mem::take(&mut self.shapes).split_first()?;
+        let mut bytes = [shapes, self.addresses];
+        let word = read(head, &mut bytes, &mut self.lanes);
+        Some(word.inspect(|_| [self.shapes, self.addresses] = bytes))
     }
 }

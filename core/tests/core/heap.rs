@@ -82,6 +82,11 @@ proptest! {
             });
         }
         assert_decodes(HeapWords::new(&shapes, &addresses).map(Result::unwrap), &events);
+        let mut words = HeapWords::new(&shapes, &addresses);
+        for &expected in &events {
+            prop_assert_eq!(words.find_event(|event| Some(event == expected)), Ok(Some(true)));
+        }
+        prop_assert_eq!(words.find_event(|_| Some(())), Ok(None));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use opscope_core::format::record::{self, Record};
 use opscope_core::format::{HeapWords, Malformed};
-use opscope_core::heap::{Decoder, Event};
+use opscope_core::heap::{Deaths, Event};
 use rustc_hash::FxHashMap;
 
 use super::HeapProfile;
@@ -26,6 +26,8 @@ pub(crate) struct Analyser {
     traces: Vec<Trace>,
     latest: FxHashMap<VmId, Latest>,
     births: Births,
+    /// The VM whose cohorts `births` has, unless code has been defined since.
+    births_of: Option<VmId>,
 }
 
 impl Analyser {
@@ -34,9 +36,15 @@ impl Analyser {
         tables: &mut Tables,
         record: &Record<'_>,
     ) -> Result<(), Malformed> {
+        if let Record::Code(_) | Record::Retire(_) = record {
+            self.births_of = None;
+        }
         let &Record::Heap(record::Heap { vm, shapes, addresses }) = record else { return Ok(()) };
         let (vm, lost_frames) = (tables.vm(vm), tables.lost_frames());
-        let Self { traces, latest, births } = self;
+        let Self { traces, latest, births, births_of } = self;
+        if births_of.replace(vm) != Some(vm) {
+            births.forget();
+        }
         let latest = latest.entry(vm).or_insert_with(|| {
             traces.push(Trace::midway(vm));
             Latest { trace: traces.len() - 1, lost_frames, dropped_before: 0 }
@@ -45,7 +53,11 @@ impl Analyser {
             traces[latest.trace].lose_frames();
         }
         let mut words = HeapWords::new(shapes.0, addresses.0);
-        while let Some(new) = follow(&mut traces[latest.trace], &mut words, tables, births)? {
+        while let Some((deaths, time)) =
+            follow(&mut traces[latest.trace], &mut words, tables, births)?
+        {
+            births.forget();
+            let new = Trace::new(vm, deaths, time);
             let old = &mut traces[latest.trace];
             old.close();
             latest.dropped_before = latest.dropped_before.saturating_add(old.dropped());
@@ -85,23 +97,23 @@ impl Analyser {
     }
 }
 
-/// Gives `trace` the events in `words`, up to the start of another trace, which it returns.
+/// Gives `trace` the events in `words`, up to the start of another, whose fields it returns.
+#[inline(never)]
 fn follow(
     trace: &mut Trace,
     words: &mut HeapWords<'_>,
     tables: &mut Tables,
     births: &mut Births,
-) -> Result<Option<Trace>, Malformed> {
-    births.forget();
-    let mut decoder = Decoder::default();
-    for word in words {
-        match decoder.push(word?) {
-            Some(Event::Start { deaths, time }) => {
-                return Ok(Some(Trace::new(trace.vm, deaths, time)));
+) -> Result<Option<(Deaths, u64)>, Malformed> {
+    words.find_event(
+        #[inline(always)]
+        |event| {
+            if let Event::Start { deaths, time } = event {
+                return Some((deaths, time));
+            } else if !trace.ended {
+                trace.event(event, tables, births);
             }
-            Some(event) if !trace.ended => trace.event(event, tables, births),
-            _ => {}
-        }
-    }
-    Ok(None)
+            None
+        },
+    )
 }

@@ -12,7 +12,7 @@ use crate::tables::{self, Tables, VmId};
 
 /// Past this many cohorts in a trace, new ones lose their site and type.
 const MAX_COHORTS: usize = 1 << 22;
-const RECENT_BITS: u32 = 11;
+const RECENT_BITS: u32 = 12;
 
 /// Where an object came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -201,7 +201,7 @@ impl Births {
         find: impl FnOnce() -> u32,
     ) -> u32 {
         let rest = self.edition | u64::from(kind) << 8 | birth as u64;
-        let hash = (location << 8 | u64::from(kind)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = (location ^ u64::from(kind) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let recent = &mut self.recent[(hash >> (u64::BITS - RECENT_BITS)) as usize];
         if (recent.location, recent.rest) != (location, rest) {
             std::hint::cold_path();

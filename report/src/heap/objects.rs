@@ -24,7 +24,7 @@ pub(super) enum Mark {
     Young = 1 << 8,
     /// It moved in the minor collection under way.
     Moved = 1 << 9,
-    /// A group has its address.
+    /// A group may have its address.
     Group = 1 << 10,
 }
 

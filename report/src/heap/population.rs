@@ -11,8 +11,8 @@ pub(super) struct Population {
     objects: Objects,
     pub(super) cohorts: Cohorts,
     pub(super) groups: Groups,
-    /// Whether some group is not an object, so that any address may be one's.
-    loose_groups: bool,
+    /// The first and last address of the groups that were no objects when they were described.
+    loose_groups: Option<(u64, u64)>,
     /// Whether a minor collection kills the young objects that it does not move.
     pub(super) swept: bool,
     /// In a swept heap, the addresses of all young objects, and some that they have left.
@@ -133,7 +133,7 @@ impl Population {
         let (age, survived) = (object.age(self.now.allocations), self.has_survived(object));
         self.cohorts.of(object).bury(age, survived);
         self.change_used(object.is(Mark::Young), object.size(), 0);
-        if object.is(Mark::Group) || self.loose_groups {
+        if self.may_be_group(address, object) {
             self.groups.forget(address);
         }
     }
@@ -163,12 +163,18 @@ impl Population {
     /// Moves an object, and tells whether there was one.
     pub(super) fn relocate(&mut self, from: u64, to: u64, in_minor_collection: bool) -> bool {
         let Some(mut object) = self.objects.remove(from) else {
-            self.unmatched += u64::from(!self.groups.relocate(from, to));
+            if self.groups.relocate(from, to) {
+                self.add_loose_group(to);
+            } else {
+                self.unmatched += 1;
+            }
             return false;
         };
         object.set(Mark::Moved, in_minor_collection);
+        let may_be_group = self.may_be_group(from, object);
+        object.set(Mark::Group, may_be_group);
         self.put(to, object);
-        if object.is(Mark::Group) || self.loose_groups {
+        if may_be_group {
             self.groups.relocate(from, to);
         }
         true
@@ -194,6 +200,17 @@ impl Population {
         self.nursery = nursery;
     }
 
+    #[inline(always)]
+    fn may_be_group(&self, address: u64, object: Object) -> bool {
+        object.is(Mark::Group)
+            || self.loose_groups.is_some_and(|(first, last)| (first..=last).contains(&address))
+    }
+
+    fn add_loose_group(&mut self, address: u64) {
+        let (first, last) = self.loose_groups.unwrap_or((address, address));
+        self.loose_groups = Some((first.min(address), last.max(address)));
+    }
+
     pub(super) fn describe_group(&mut self, address: u64, class: u64) {
         let naming = match self.objects.get_mut(address) {
             Some(object) => {
@@ -201,7 +218,7 @@ impl Population {
                 Naming::After(self.cohorts.of(*object).traits.place)
             }
             None => {
-                self.loose_groups = true;
+                self.add_loose_group(address);
                 Naming::Nothing
             }
         };
