@@ -18,7 +18,7 @@ fn main() {
     let mut build = compiler();
     if cfg!(feature = "hooks") {
         println!("cargo:rerun-if-changed=hooks");
-        for edit in hooks::EDITS.iter().chain(libraries::EDITS) {
+        for edit in hooks::edits().chain(libraries::EDITS) {
             edit.apply(&lua);
         }
         libraries::export(&lua);

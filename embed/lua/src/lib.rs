@@ -4,8 +4,15 @@
 pub mod chunk;
 #[cfg(feature = "hooks")]
 pub mod natives;
+#[cfg(feature = "hooks")]
+mod source;
 #[cfg(unix)]
 pub mod standalone;
+#[cfg(feature = "hooks")]
+mod state;
+
+#[cfg(feature = "hooks")]
+pub use state::{update_counting, vm, with_profiler};
 
 /// Lua's C API, which this crate implements.
 pub use mlua_sys as ffi;

@@ -1,0 +1,41 @@
+//! Gives each state a VM, and registers the code that it loads.
+
+use crate::edit::Edit;
+
+const LSTATE_H: &str = "#include \"lstate.h\"\n";
+const HOOKS_H: &str = "#include \"hooks.h\"\n";
+
+pub const EDITS: &[Edit] = &[
+    Edit::after("lapi.c", LSTATE_H, HOOKS_H),
+    Edit::after("ldebug.c", LSTATE_H, HOOKS_H),
+    Edit::after("ldo.c", LSTATE_H, HOOKS_H),
+    Edit::after("lfunc.c", LSTATE_H, HOOKS_H),
+    Edit::after("lgc.c", LSTATE_H, HOOKS_H),
+    Edit::after("lstate.c", LSTATE_H, HOOKS_H),
+    Edit::after("ltable.c", LSTATE_H, HOOKS_H),
+    Edit::after("lvm.c", LSTATE_H, HOOKS_H),
+    Edit::after("lstate.h", "#include \"lzio.h\"\n", "#include \"fields.h\"\n"),
+    Edit::before("lstate.h", "} global_State;", "  Hooks hooks;\n"),
+    Edit::after(
+        "lstate.h",
+        "  volatile l_signalT hookmask;\n",
+        "  opscope_probe *probe;\n  struct lua_State *resumer;\n",
+    ),
+    Edit::before("lobject.h", "} Proto;", "  size_t registration;\n  size_t counter_bias;\n"),
+    Edit::after("lfunc.c", "  f->source = NULL;\n", "  f->registration = f->counter_bias = 0;\n"),
+    Edit::before("lstate.c", "  preinit_thread(L, g);\n", "  hook_new_state(L, g);\n"),
+    Edit::after("lstate.c", "  G(L) = g;\n", "  L->probe = g->hooks.probe;\n"),
+    Edit::after("lstate.c", "  luai_userstateopen(L);\n", "  hook_serve(L);\n"),
+    Edit::before("lstate.c", "  if (!completestate(g))", "  hook_closing(L);\n"),
+    Edit::before(
+        "lstate.c",
+        "  lua_assert(gettotalbytes(g) == sizeof(LG));",
+        "  hook_closed(g);\n",
+    ),
+    Edit::replace(
+        "lapi.c",
+        "  luaZ_init(L, &z, reader, data);\n  status = luaD_protectedparser(L, &z, chunkname, mode);",
+        "  status = hook_load(L, &z, reader, data, chunkname, mode);",
+    ),
+    Edit::before("lfunc.c", "  luaM_freearray(L, f->code,", "  hook_retire(L, f);\n"),
+];

@@ -1,0 +1,27 @@
+/* What the hooks keep in a state. */
+
+#ifndef OPSCOPE_LUA_FIELDS_H
+#define OPSCOPE_LUA_FIELDS_H
+
+#include "opscope.h"
+
+typedef struct Hooks {
+  bool counting;
+  bool tracing;
+  /* Whether the next instruction has been counted already, before a yield. */
+  bool repeating;
+  /* Whether the trace has a collection open, and whether that is a major one. */
+  bool collecting, major;
+  /* `State` in src/state.rs, which owns the VM and its probe. */
+  void *state;
+  opscope_vm *vm;
+  opscope_probe *probe;
+  /* The innermost coroutine that is being resumed, or the main thread. */
+  struct lua_State *running;
+  /* The frame for which the collector is working, or NULL. */
+  const struct CallInfo *paused;
+  /* The sizes of all objects in the trace. The rest of the heap belongs to no object. */
+  size_t owned;
+} Hooks;
+
+#endif

@@ -1,0 +1,100 @@
+/* The hooks that the build puts in Lua's source; build/hooks/ says where. */
+
+#ifndef OPSCOPE_LUA_HOOKS_H
+#define OPSCOPE_LUA_HOOKS_H
+
+#include "lgc.h"
+#include "lstate.h"
+
+#define HOOK_COLD LUAI_FUNC __attribute__((cold))
+
+/* An instruction's location is the pc just after it, as in `savedpc`. Where an address can reach a
+ * sample's state bits, dropping the two bits that alignment leaves zero makes it fit. */
+#if defined(__x86_64__) && UINTPTR_MAX > 0xffffffffu
+#define LOCATION_SHIFT 0
+#else
+#define LOCATION_SHIFT 2
+#endif
+#define location(pc) ((opscope_sample)(pc) >> LOCATION_SHIFT)
+
+/* state.c */
+LUAI_FUNC void hook_new_state(lua_State *L, global_State *g);
+LUAI_FUNC void hook_closing(lua_State *L);
+LUAI_FUNC void hook_closed(global_State *g);
+LUAI_FUNC int hook_load(lua_State *L, ZIO *z, lua_Reader reader, void *data, const char *name,
+                        const char *mode);
+LUAI_FUNC void hook_retire(lua_State *L, Proto *p);
+
+/* stack.c */
+HOOK_COLD void hook_serve(lua_State *L);
+HOOK_COLD void hook_outermost(lua_State *L);
+LUAI_FUNC opscope_sample hook_continue(lua_State *L);
+
+static inline void hook_check(lua_State *L) {
+  if (l_unlikely(opscope_walk_requested(L->probe))) hook_serve(L);
+}
+
+/* Returns the sample to publish again on the way out. */
+static inline opscope_sample hook_enter(lua_State *L) {
+  opscope_sample saved = opscope_save(L->probe);
+  if (l_unlikely(saved == OPSCOPE_IDLE)) hook_outermost(L);
+  return saved;
+}
+
+static inline void hook_resume(lua_State *L) {
+  Hooks *hooks = &G(L)->hooks;
+  hook_check(hooks->running);
+  L->resumer = hooks->running;
+  hooks->running = L;
+}
+
+/* counts.c */
+HOOK_COLD void update_counting(lua_State *L);
+HOOK_COLD size_t counter_bias(lua_State *L, Proto *p);
+HOOK_COLD void count_throws(lua_State *L, const CallInfo *survivor);
+LUAI_FUNC void hook_count_edge(lua_State *L);
+LUAI_FUNC void hook_repeat(lua_State *L);
+
+/* A bit of `hookmask` that only sends the next function to start through the loop's slow path. */
+#define MASK_TRAP (1 << 7)
+
+/* Each instruction has two counters: its executions, and the times that it took its second edge. */
+#define counter(bias, pc, which) \
+  ((opscope_counter *)((bias) + (size_t)(pc) * (2 * sizeof(opscope_counter) / sizeof *(pc))) + (which))
+
+static inline void hook_unwind(lua_State *L, const CallInfo *survivor) {
+  if (l_unlikely(G(L)->hooks.counting)) count_throws(L, survivor);
+}
+
+/* heap.c */
+typedef struct Pause {
+  opscope_sample sample;
+  const CallInfo *outer;
+} Pause;
+
+LUAI_FUNC Pause hook_pause_start(lua_State *L);
+LUAI_FUNC void hook_pause_end(lua_State *L, Pause pause);
+LUAI_FUNC void update_tracing(global_State *g);
+LUAI_FUNC void trace_allocate(global_State *g, GCObject *o, size_t size);
+LUAI_FUNC void trace_free(global_State *g, GCObject *o);
+LUAI_FUNC void trace_table(global_State *g, Table *t, size_t old_array, const Table *old_hash);
+LUAI_FUNC void trace_thread(lua_State *L, ptrdiff_t more_values, ptrdiff_t more_frames);
+LUAI_FUNC void trace_proto(global_State *g, Proto *p);
+LUAI_FUNC void trace_old(global_State *g, GCObject *o);
+LUAI_FUNC void trace_type(global_State *g, GCObject *o, Table *metatable);
+LUAI_FUNC void trace_collection_start(global_State *g, bool major);
+LUAI_FUNC void trace_collection_end(global_State *g);
+LUAI_FUNC void trace_totals(global_State *g);
+
+#define HOOK_GC(g, event) (l_unlikely((g)->hooks.tracing) ? (void)(event) : (void)0)
+
+#define HOOK_PAUSE(L, work)            \
+  do {                                 \
+    Pause pause = hook_pause_start(L); \
+    work;                              \
+    hook_pause_end(L, pause);          \
+  } while (0)
+
+#include "loop.h"
+
+#endif

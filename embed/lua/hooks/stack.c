@@ -1,0 +1,71 @@
+/* Answers a tick with the stack. */
+
+#define LUA_CORE
+
+#include "lprefix.h"
+
+#include "ldebug.h"
+
+#include "state.h"
+
+/* The location of a Lua frame that may not have run an instruction yet. */
+static opscope_sample innermost_location(const CallInfo *ci) {
+  const Instruction *pc = ci->u.l.savedpc;
+  return location(pc == ci_func(ci)->p->code ? pc + 1 : pc);
+}
+
+/* Appends a thread's frames, and returns where they end. It may write one frame past `limit`. */
+static opscope_sample *walk_thread(lua_State *L, opscope_sample *frame, opscope_sample *limit) {
+  const Hooks *hooks = &G(L)->hooks;
+  const CallInfo *paused = hooks->paused;
+  for (CallInfo *ci = L->ci; frame < limit; ci = ci->previous) {
+    if (l_unlikely(ci == paused)) *frame++ = opscope_lua_collector_frame(hooks->state);
+    if (l_likely(isLua(ci)))
+      *frame++ = ci == L->ci ? innermost_location(ci) : location(ci->u.l.savedpc);
+    else if (ci == &L->base_ci)
+      break;
+    else if ((*frame = opscope_lua_native_frame(hooks->state, L, ci)) != OPSCOPE_IDLE)
+      frame++;
+  }
+  return frame;
+}
+
+__attribute__((hot, noinline)) static void walk(lua_State *L) {
+  global_State *g = G(L);
+  opscope_sample frames[OPSCOPE_MAX_DEPTH + 2], *limit = frames + OPSCOPE_MAX_DEPTH + 1;
+  opscope_sample *end = walk_thread(L, frames, limit);
+  if (L != g->mainthread) {
+    /* Native code can also call into a thread without resuming it. */
+    lua_State *outer = L == g->hooks.running ? L->resumer : g->hooks.running;
+    for (; outer != L && end < limit; outer = outer->resumer) {
+      end = walk_thread(outer, end, limit);
+      if (outer == g->mainthread) break;
+    }
+  }
+  opscope_walk(g->hooks.vm, frames, (size_t)(end - frames));
+}
+
+/* A recording that starts or stops raises a request too. */
+void hook_serve(lua_State *L) {
+  if (!completestate(G(L))) return;
+  walk(L);
+  update_counting(L);
+  update_tracing(G(L));
+}
+
+/* The state may have come from another thread since it last ran. */
+void hook_outermost(lua_State *L) {
+  opscope_vm_bind_thread(G(L)->hooks.vm);
+  opscope_enter(L->probe);
+}
+
+/* Native code takes over, with no instruction just before to say where: a continuation after a
+ * yield, or a debug hook. Returns the sample that it replaces. */
+opscope_sample hook_continue(lua_State *L) {
+  opscope_sample saved = opscope_save(L->probe), at = saved;
+  const CallInfo *ci = L->ci;
+  while (ci != NULL && !isLua(ci)) ci = ci->previous;
+  if (ci != NULL) at = innermost_location(ci);
+  opscope_publish(L->probe, opscope_with_state(at, OPSCOPE_HOST));
+  return saved;
+}
