@@ -60,6 +60,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         heap: matches!(format, Format::Html | Format::Firefox | Format::Pprof),
         ..Options::default()
     })?;
+    crate::output::warn(&input.file, &profile);
     output.write(|out| match format {
         Format::Html | Format::Folded | Format::Firefox | Format::Pprof => bail!("not built yet"),
 

@@ -1,5 +1,6 @@
-//! Tests of the commands that read recordings, on made-up ones.
+//! Tests of the commands that read recordings, on made-up ones and on counted runs.
 
+mod coverage;
 mod folder;
 mod outputs;
 mod views;
