@@ -2,5 +2,6 @@
 
 mod coverage;
 mod folder;
+mod gc;
 mod outputs;
 mod views;

@@ -5,6 +5,7 @@ mod code;
 mod counts;
 mod damage;
 mod diff;
+mod heap;
 mod merge;
 mod names;
 mod samples;

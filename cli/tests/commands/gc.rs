@@ -1,0 +1,67 @@
+//! `opscope gc`
+
+use opscope_core::heap::{Birth, Deaths, Event};
+use opscope_report::synthetic::Recording;
+
+use crate::folder::Folder;
+
+/// A folder whose recording `heap` allocates ten objects at `a.lua:2`, and keeps three.
+fn traced(deaths: Deaths, last: Event<'_>) -> Folder {
+    let (folder, mut recording) = (Folder::new(), Recording::new(0));
+    let location = recording.function("make", "a.lua", 1, &[("NEW", 2)]).start;
+    let new = |address| Event::Allocate { address, kind: 0, size: 56, birth: Birth::Tenured };
+    recording
+        .trace([
+            Event::Start { deaths, time: 0 },
+            Event::Kind { kind: 0, size: 56, name: b"table" },
+        ])
+        .trace([Event::Generation { generation: 1 }, Event::Site { location }])
+        .trace((1..=10).map(new))
+        .trace((1..=7).map(|address| Event::Free { address }))
+        .trace([last]);
+    folder.write("heap", recording.finish());
+    folder
+}
+
+const END: Event<'_> = Event::End { time: 1 };
+
+#[test]
+fn the_screen_and_the_json_show_what_a_line_allocated_and_kept() {
+    let folder = traced(Deaths::Explicit, END);
+    let screen = folder.run("gc heap");
+    assert!(
+        screen.contains("560 B       10") && screen.contains("168 B        3  a.lua:2"),
+        "{screen}"
+    );
+    let site = &folder.json("gc heap --json")["sites"][0];
+    assert_eq!([&site["line"], &site["allocated"], &site["live"]], [2, 10, 3]);
+}
+
+#[test]
+fn csv_tables_go_to_a_new_folder_and_a_gap_is_told() {
+    let folder = traced(Deaths::Explicit, Event::Gap { events: 4 });
+    let output = folder.command("gc heap --csv out/tables").output().unwrap();
+    let warnings = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && warnings.contains("dropped 4"), "{warnings}");
+    assert_eq!(folder.path("out/tables").read_dir().unwrap().count(), 11);
+    assert!(
+        folder.read("out/tables/kinds.csv").ends_with(b"\n\"table\",56,0,10,0,560,7,0,0,0,3,168\n")
+    );
+}
+
+#[test]
+fn no_csv_table_replaces_a_recording() {
+    let folder = traced(Deaths::Explicit, END);
+    folder.write("types.csv", folder.read("heap"));
+    assert!(folder.refusal("gc types.csv --csv .").contains("it is an input"));
+    assert_eq!(folder.read("types.csv"), folder.read("heap"));
+    assert!(!folder.path("sites.csv").exists());
+}
+
+#[test]
+fn what_the_recording_lacks_is_named() {
+    let folder = traced(Deaths::Untraced, END);
+    assert!(folder.refusal("gc").contains("profile.opscope has no GC trace"));
+    assert!(folder.refusal("gc heap --csv out").contains("has only pauses"));
+    assert!(folder.run("gc heap").contains("not traced"));
+}
