@@ -1,3 +1,135 @@
-//! What opscope costs and how accurate it is.
+//! What opscope costs and how accurate it is. `docs/benchmarks.md` has the method.
 
-fn main() {}
+mod bench;
+mod commands;
+mod comparison;
+mod configuration;
+mod cpus;
+mod host;
+mod machine;
+mod memory;
+mod overhead;
+mod peers;
+mod process;
+mod recording;
+mod selection;
+mod shares;
+mod splits;
+mod startup;
+mod statistics;
+mod table;
+mod targets;
+mod timer;
+mod workload;
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::{Parser, Subcommand, ValueEnum};
+
+use crate::bench::Bench;
+use crate::selection::Selection;
+use crate::targets::Targets;
+
+/// Measures what opscope costs and how accurate it is, and prints Markdown
+#[derive(Parser)]
+#[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
+struct Arguments {
+    /// What to measure [default: everything]
+    sections: Vec<Section>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(subcommand)]
+    child: Option<Child>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo run --release -p opscope-benches > results.md
+  cargo run --release -p opscope-benches -- overhead -w tuned -c control,10k-stacks --rounds 15
+  cargo run --release -p opscope-benches -- shares -w calls --rounds 10";
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Section {
+    /// What each setting costs a whole process
+    Overhead,
+    /// Scripts that are over at once
+    Startup,
+    /// The recorder's memory, in a short and a long run
+    Memory,
+    /// Other profilers
+    Peers,
+    /// Both of the next two
+    Accuracy,
+    /// Known 3:1 splits, against the clock
+    Splits,
+    /// Shares sampled from another CPU and on the VM's own
+    Shares,
+    /// Each command, on small and large recordings
+    Commands,
+}
+
+/// The processes that the benchmark starts from its own program.
+#[derive(Subcommand)]
+enum Child {
+    #[command(hide = true)]
+    Launch(process::Launch),
+    #[command(hide = true)]
+    Host(host::Arguments),
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    match &arguments.child {
+        Some(Child::Launch(launch)) => process::launch(launch),
+        Some(Child::Host(host)) => host::run(host),
+        None => measure(&arguments),
+    }
+}
+
+fn measure(Arguments { sections, selection, .. }: &Arguments) -> Result<()> {
+    use Section::*;
+    let all = [Overhead, Startup, Memory, Peers, Accuracy, Commands];
+    let bench = Bench::build()?;
+    machine::print(&bench);
+    if cfg!(debug_assertions) {
+        println!("This is a debug build, so the calls are slower than they should be.\n");
+    }
+    if machine::cpus() == 1 {
+        println!("There is no spare CPU here, so the figures that need one do not apply.\n");
+    }
+    let mut targets = Targets::default();
+    let mut failures = 0;
+    for section in if sections.is_empty() { &all[..] } else { sections } {
+        println!("## {section:?}\n");
+        let start = Instant::now();
+        // The other sections' figures are still worth having.
+        if let Err(error) = section.run(&bench, selection, &mut targets) {
+            println!("This section FAILED: {error:#}\n");
+            failures += 1;
+        }
+        eprintln!("{section:?} took {:.0} s.\n", start.elapsed().as_secs_f64());
+    }
+    targets.print();
+    ensure!(failures == 0, "{failures} of the sections failed");
+    Ok(())
+}
+
+impl Section {
+    fn run(self, bench: &Bench, selection: &Selection, targets: &mut Targets) -> Result<()> {
+        let run = match self {
+            Self::Overhead => overhead::run,
+            Self::Startup => startup::run,
+            Self::Memory => memory::run,
+            Self::Peers => peers::run,
+            Self::Accuracy => {
+                splits::run(bench, selection, targets)?;
+                shares::run
+            }
+            Self::Splits => splits::run,
+            Self::Shares => shares::run,
+            Self::Commands => commands::run,
+        };
+        run(bench, selection, targets)
+    }
+}

@@ -1,0 +1,120 @@
+//! A small host for Lua, for the runs that `opscope lua` has no options for: with ticks by hand,
+//! or with a clock for the script.
+
+use std::ffi::{CStr, CString, c_int};
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+use anyhow::{Result, bail};
+use opscope_lua::ffi::{self, lua_State};
+use opscope_std::{Options, Profiler, Recording};
+
+/// The least time between ticks by hand. The VM still answers most of them with a walk each.
+const TICK_SPACING: Duration = Duration::from_nanos(700);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(short)]
+    output: PathBuf,
+    #[arg(long)]
+    counts: bool,
+    /// Take this many ticks by hand, and then end the process
+    #[arg(long)]
+    ticks: Option<u64>,
+    script: CString,
+    arguments: Vec<CString>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let &Arguments { counts, ticks, .. } = arguments;
+    let options = Options { counts, by_hand: ticks.is_some(), ..Options::default() };
+    let recording = Profiler::global().record_to_file(&arguments.output, options)?;
+    let state = new_state();
+    thread::scope(|scope| {
+        let recording = &recording;
+        ticks.map(|ticks| scope.spawn(move || tick_and_exit(recording, ticks)));
+        // SAFETY: the state is new, and is not used again.
+        if let Err(error) = unsafe { run_script(state, arguments) } {
+            // The thread that ticks would hold the scope open, and then report success.
+            eprintln!("{error}");
+            process::exit(1);
+        }
+    });
+    Ok(recording.stop()?)
+}
+
+/// A Lua state with the standard libraries.
+pub fn new_state() -> *mut lua_State {
+    // SAFETY: the state is used only once it is known to exist.
+    unsafe {
+        let state = ffi::luaL_newstate();
+        assert!(!state.is_null(), "no memory for a Lua state");
+        ffi::luaL_openlibs(state);
+        state
+    }
+}
+
+fn tick_and_exit(recording: &Recording, ticks: u64) {
+    for _ in 0..ticks {
+        recording.tick();
+        busy(TICK_SPACING);
+    }
+    process::exit(recording.stop().inspect_err(|error| eprintln!("{error}")).is_err().into());
+}
+
+/// # Safety
+///
+/// `state` must be a live state with an empty stack. This closes it.
+unsafe fn run_script(state: *mut lua_State, arguments: &Arguments) -> Result<()> {
+    let natives: [(&CStr, ffi::lua_CFunction); 3] =
+        [(c"now", now), (c"spin", spin), (c"sleep", sleep)];
+    // SAFETY: each call has its operands on the stack, and the script runs protected.
+    unsafe {
+        for (name, function) in natives {
+            ffi::lua_register(state, name.as_ptr(), function);
+        }
+        ffi::lua_newtable(state);
+        for (index, argument) in (1..).zip(&arguments.arguments) {
+            ffi::lua_pushstring(state, argument.as_ptr());
+            ffi::lua_rawseti(state, -2, index);
+        }
+        ffi::lua_setglobal(state, c"arg".as_ptr());
+        // The `lua` command chooses this mode too.
+        ffi::lua_gc(state, ffi::LUA_GCGEN, 0, 0);
+        if ffi::luaL_dofile(state, arguments.script.as_ptr()) != 0 {
+            bail!(
+                "{}",
+                CStr::from_ptr(ffi::luaL_tolstring(state, -1, std::ptr::null_mut()))
+                    .to_string_lossy()
+            );
+        }
+        ffi::lua_close(state);
+    }
+    Ok(())
+}
+
+fn busy(time: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < time {}
+}
+
+unsafe extern "C-unwind" fn now(state: *mut lua_State) -> c_int {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    // SAFETY: Lua calls this with room for a result.
+    unsafe { ffi::lua_pushnumber(state, START.elapsed().as_secs_f64()) };
+    1
+}
+
+unsafe extern "C-unwind" fn spin(state: *mut lua_State) -> c_int {
+    // SAFETY: Lua calls this with a live state.
+    busy(Duration::from_secs_f64(unsafe { ffi::lua_tonumber(state, 1) }));
+    0
+}
+
+unsafe extern "C-unwind" fn sleep(state: *mut lua_State) -> c_int {
+    // SAFETY: Lua calls this with a live state.
+    thread::sleep(Duration::from_secs_f64(unsafe { ffi::lua_tonumber(state, 1) }));
+    0
+}

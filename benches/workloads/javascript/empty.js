@@ -1,0 +1,1 @@
+// Does nothing, so that a run is start-up and finish alone.
