@@ -11,7 +11,6 @@ pub struct Edit {
     pieces: [&'static str; 2],
 }
 
-#[allow(dead_code)]
 impl Edit {
     /// Puts `text` in the anchor's place.
     pub const fn replace(file: &'static str, anchor: &'static str, text: &'static str) -> Self {

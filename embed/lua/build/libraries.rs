@@ -1,4 +1,5 @@
-//! Exports the names of the standard library's functions, which are private to their C files.
+//! Adds the module `opscope` to the standard library, and exports the names of the library's
+//! functions, which are private to their C files.
 
 use std::fmt::Write;
 use std::fs;
@@ -6,9 +7,20 @@ use std::path::Path;
 
 use crate::edit::Edit;
 
-/// A byte in the padding of each closure, which tells a C closure whose name is known from a new
-/// one at the same address.
 pub const EDITS: &[Edit] = &[
+    // The `package` library itself preloads the module, since not every host calls `luaL_openlibs`.
+    Edit::before(
+        "loadlib.c",
+        "LUAMOD_API int luaopen_package",
+        "int luaopen_opscope (lua_State *L);\n",
+    ),
+    Edit::before(
+        "loadlib.c",
+        "lua_setfield(L, -2, \"preload\");",
+        "lua_pushcfunction(L, luaopen_opscope); lua_setfield(L, -2, \"opscope\"); ",
+    ),
+    // A byte in each closure's padding tells a C closure whose name is known from a new one at the
+    // same address.
     Edit::after("lobject.h", "lu_byte nupvalues;", " lu_byte opscope_named;"),
     Edit::after("lfunc.c", "CClosure *c = gco2ccl(o);", " c->opscope_named = 0;"),
 ];

@@ -3,6 +3,8 @@
 #[cfg(feature = "hooks")]
 pub mod chunk;
 #[cfg(feature = "hooks")]
+mod module;
+#[cfg(feature = "hooks")]
 pub mod natives;
 #[cfg(feature = "hooks")]
 mod source;
@@ -11,6 +13,10 @@ pub mod standalone;
 #[cfg(feature = "hooks")]
 mod state;
 
+#[cfg(feature = "hooks")]
+pub use module::{luaopen_opscope, to_measurement};
+#[cfg(feature = "hooks")]
+pub use opscope_std::{self, from_env};
 #[cfg(feature = "hooks")]
 pub use state::{update_counting, vm, with_profiler};
 
