@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use opscope_report::Options;
 use opscope_report::counts::PcCounts;
+use opscope_report::export::{firefox, folded, html, pprof};
 
 use crate::coverage;
 use crate::input::Input;
 use crate::output::{Content, Output};
+use crate::replay::Replay;
 
 /// Write a recording in a format that another program opens
 #[derive(clap::Args)]
@@ -54,16 +56,23 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         bail!("--include, --exclude and --unloaded are for --format lcov");
     }
     let output = Output::new(&arguments.output, Content::Export, &[&input.file])?;
-    let profile = input.read(Options {
+    let options = Options {
         timeline: *format == Format::Firefox,
         stack_lines: *format == Format::Pprof,
         heap: matches!(format, Format::Html | Format::Firefox | Format::Pprof),
         ..Options::default()
-    })?;
+    };
+    let mut replay = Replay::default();
+    let profile = match format {
+        Format::Html => replay.first(input, options)?,
+        _ => input.read(options)?,
+    };
     crate::output::warn(&input.file, &profile);
     output.write(|out| match format {
-        Format::Html | Format::Folded | Format::Firefox | Format::Pprof => bail!("not built yet"),
-
+        Format::Html => html::write(&profile, |options| replay.again(options), out),
+        Format::Folded => Ok(folded::write(&profile, out)?),
+        Format::Firefox => Ok(firefox::write(&profile, out)?),
+        Format::Pprof => Ok(pprof::write(&profile, out)?),
         Format::Lcov | Format::Pccount if profile.counts.is_none() => {
             bail!("the recording has no counts; record them with `opscope lua --counts`")
         }

@@ -11,6 +11,7 @@ mod input;
 mod lua;
 mod merge;
 mod output;
+mod replay;
 mod report;
 
 use std::io::{self, Write};

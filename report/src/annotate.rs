@@ -189,12 +189,7 @@ impl Listing<'_> {
         let space = &self.profile.tables[self.block.space];
         for (at, (it, charge)) in self.charges().enumerate() {
             let executed = self.counts.map(|it| text::count(it.executions[at])).unwrap_or_default();
-            let mut opcode = space.opcode_name(it.opcode).into_owned();
-            if let Some(last) =
-                self.block.opcode_at(it.offset, u64::MAX).filter(|&last| last != it.opcode)
-            {
-                opcode = format!("{opcode} → {}", space.opcode_name(last));
-            }
+            let opcode = self.block.mnemonic(it, space);
             let line = if it.line == 0 { String::new() } else { it.line.to_string() };
             self.row(
                 &mut table,

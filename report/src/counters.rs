@@ -37,17 +37,21 @@ fn rate(measurements: &[Measurement], event: &str, value: u64) -> Option<String>
     })
 }
 
+/// What there is to say beside a counter: its rate, its scaling, or why it is missing.
+pub(crate) fn note(measurements: &[Measurement], it: &Measurement) -> String {
+    let rate = it.value.and_then(|value| rate(measurements, &it.event, value));
+    let scaled = it.scaled.then(|| "scaled up from part of the time".into());
+    let reason = (!it.reason.is_empty()).then(|| it.reason.clone());
+    Vec::from_iter([rate, scaled, reason].into_iter().flatten()).join("; ")
+}
+
 pub(crate) fn write(measurements: &[Measurement], page: &mut Page<'_>) -> io::Result<()> {
     let mut table = Table::new([Column::Right("Count"), Column::Left("Counter"), Column::Left("")]);
     let mut missing: Vec<(&str, Vec<&str>)> = Vec::new();
-    for Measurement { event, value, scaled, reason } in measurements {
+    for it @ Measurement { event, value, reason, .. } in measurements {
         match (value, missing.last_mut()) {
             (Some(value), _) => {
-                let scaled = scaled.then(|| "scaled up from part of the time".into());
-                let given = (!reason.is_empty()).then(|| reason.clone());
-                let notes = [rate(measurements, event, *value), scaled, given];
-                let notes: Vec<_> = notes.into_iter().flatten().collect();
-                table.row([text::count(*value), event.clone(), notes.join("; ")]);
+                table.row([text::count(*value), event.clone(), note(measurements, it)]);
             }
             (None, Some((same, events))) if same == reason => events.push(event),
             (None, _) => missing.push((reason, vec![event])),

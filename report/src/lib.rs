@@ -9,6 +9,7 @@ mod counters;
 pub mod counts;
 pub mod diff;
 mod error;
+pub mod export;
 mod frames;
 pub mod heap;
 pub mod json;

@@ -71,7 +71,7 @@ pub struct Collections {
 }
 
 /// Exact figures over all pauses, however many. A quantile is the duration of that rank.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Pauses {
     /// How many there were.
     pub count: u64,

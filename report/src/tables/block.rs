@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use opscope_core::format::record::{self, Code, Edge, Patch};
 
-use super::{BlockId, FunctionId, SourceId, SpaceId};
+use super::{BlockId, FunctionId, SourceId, Space, SpaceId};
 use crate::text;
 
 /// An instruction of a block.
@@ -101,6 +101,17 @@ impl Block {
     /// Whether none of its instructions is lost.
     pub fn whole(&self) -> bool {
         self.instructions.len() >= self.declared as usize
+    }
+
+    /// The name of an instruction's opcode, and of its last one if it was patched.
+    pub(crate) fn mnemonic(&self, instruction: &Instruction, space: &Space) -> String {
+        let first = space.opcode_name(instruction.opcode);
+        match self.opcode_at(instruction.offset, u64::MAX) {
+            Some(last) if last != instruction.opcode => {
+                format!("{first} → {}", space.opcode_name(last))
+            }
+            _ => first.into_owned(),
+        }
     }
 
     /// The index of the instruction that `offset` is in, where that is certain.

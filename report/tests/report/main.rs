@@ -5,6 +5,7 @@ mod code;
 mod counts;
 mod damage;
 mod diff;
+mod exports;
 mod heap;
 mod merge;
 mod names;

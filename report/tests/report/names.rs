@@ -9,7 +9,7 @@ use opscope_report::{annotate, summary, text};
 
 use crate::view::{json, page};
 
-const NAMES: [&[u8]; 11] = [
+pub const NAMES: [&[u8]; 11] = [
     b"caf\xe9",
     b"caf\xe8",
     b"caf\\xe9",

@@ -1,0 +1,214 @@
+//! The Firefox Profiler's format: a process for each run, and a track for each of its VMs.
+
+mod markers;
+mod stacks;
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use fxprof_processed_profile::{
+    CpuDelta, MarkerTiming, ProcessHandle, Profile as Document, ReferenceTimestamp,
+    SamplingInterval, ThreadHandle, Timestamp,
+};
+use opscope_core::State;
+use rustc_hash::FxHashMap;
+
+use crate::Profile;
+use crate::heap::Heap;
+use crate::profile::{Charge, Moment, Timeline};
+use crate::tables::{RunId, VmId};
+use markers::{Collector, Flag};
+use stacks::{Category, Stacks};
+
+/// Writes `profile` as the Firefox Profiler's JSON.
+///
+/// Read it with [`Options::timeline`](crate::Options::timeline). Samples without a time are on a
+/// track of their own, all at its start. Runs follow one another.
+pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    let mut writer = Writer::new(profile);
+    for timeline in &profile.timelines {
+        writer.samples(timeline);
+        writer.flags(timeline);
+    }
+    writer.untimed_samples();
+    for heap in profile.heap.iter().flat_map(|heap| &heap.heaps) {
+        writer.heap(heap);
+    }
+    Ok(serde_json::to_writer(out, &writer.document)?)
+}
+
+/// Where a run is in the document.
+#[derive(Clone, Copy)]
+struct Stretch {
+    process: ProcessHandle,
+    start: u64,
+    /// The run's own time at `start`, which is not 0 for a capture that began midway.
+    first: u64,
+}
+
+impl Stretch {
+    fn at(self, time: u64) -> Timestamp {
+        let nanos = self.start.saturating_add(time.saturating_sub(self.first));
+        Timestamp::from_nanos_since_reference(nanos)
+    }
+
+    fn interval(self, start: u64, length: u64) -> MarkerTiming {
+        MarkerTiming::Interval(self.at(start), self.at(start.saturating_add(length)))
+    }
+}
+
+struct Writer<'a> {
+    profile: &'a Profile,
+    document: Document,
+    stacks: Stacks<'a>,
+    runs: Vec<Stretch>,
+    threads: FxHashMap<VmId, ThreadHandle>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(profile: &'a Profile) -> Self {
+        let tables = &profile.tables;
+        let unix_time = tables.runs.first().map_or(0, |run| run.unix_time);
+        let mut document = Document::new(
+            tables.runs.first().map_or("opscope", |run| &run.program),
+            ReferenceTimestamp::from_duration_since_unix_epoch(Duration::from_nanos(unix_time)),
+            SamplingInterval::from_nanos(profile.period().unwrap_or(1e6).round() as u64),
+        );
+        // Otherwise the viewer asks a symbol server.
+        document.set_symbolicated(true);
+        let stacks = Stacks::new(profile, &mut document);
+        let mut writer =
+            Self { profile, document, stacks, runs: Vec::new(), threads: FxHashMap::default() };
+        let mut start = 0;
+        for run in &tables.runs {
+            let begin = Timestamp::from_nanos_since_reference(start);
+            let process = writer.document.add_process(&run.program, run.process, begin);
+            writer.runs.push(Stretch { process, start, first: run.times.map_or(0, |it| it.0) });
+            start = start.saturating_add(run.nanos());
+            let end = Timestamp::from_nanos_since_reference(start);
+            writer.document.set_process_end_time(process, end);
+        }
+        for (id, vm) in tables.selected_vms() {
+            let thread = writer.thread(vm.run, id.number(), &vm.name);
+            writer.threads.insert(id, thread);
+        }
+        // The viewer refuses a profile without a track.
+        if writer.threads.is_empty() && !writer.runs.is_empty() {
+            writer.thread(RunId::at(0), 0, "[no VM]");
+        }
+        writer
+    }
+
+    fn thread(&mut self, run: RunId, number: usize, name: &str) -> ThreadHandle {
+        let run = self.runs[run.index()];
+        // None is the main thread, which would get the name of the process.
+        let thread = self.document.add_thread(run.process, number as u32, run.at(0), false);
+        self.document.set_thread_name(thread, name);
+        self.document.set_thread_show_markers_in_timeline(thread, true);
+        thread
+    }
+
+    /// A VM's track, its run, and the time that each of its samples stands for.
+    fn track(&self, vm: VmId) -> (ThreadHandle, Stretch, u64) {
+        let run = self.profile.tables[vm].run;
+        (self.threads[&vm], self.runs[run.index()], self.profile.tables[run].period)
+    }
+
+    fn samples(&mut self, timeline: &Timeline) {
+        let (thread, run, period) = self.track(timeline.vm);
+        let mut before = None;
+        for moment in &timeline.moments {
+            let category = Category::of(moment);
+            let stack = self.stacks.stack(&mut self.document, thread, moment.stack, category);
+            // The viewer draws a track as high as this is of the time since the sample before.
+            let elapsed = before.replace(moment.time).map_or(period, |time| moment.time - time);
+            let busy = match category {
+                Category::Idle | Category::Waiting => 0,
+                _ => elapsed.min(period.saturating_mul(2)),
+            };
+            let (time, cpu) = (run.at(moment.time), CpuDelta::from_nanos(busy));
+            self.document.add_sample(thread, time, stack, cpu, 1);
+        }
+    }
+
+    fn flags(&mut self, timeline: &Timeline) {
+        let (thread, run, period) = self.track(timeline.vm);
+        let names = &self.profile.tables[timeline.vm].flag_names;
+        let mut spans = timeline.moments.chunk_by(|a, b| a.flag == b.flag).peekable();
+        while let Some(span @ [Moment { flag, time: start, .. }, ..]) = spans.next() {
+            if *flag == 0 {
+                continue;
+            }
+            let next = spans.peek().map_or(u64::MAX, |next| next[0].time);
+            let end = span[span.len() - 1].time.saturating_add(period).min(next);
+            let name = names.get(flag).cloned().unwrap_or_else(|| format!("Flag {flag}"));
+            let marker = Flag { name: self.document.intern_string(&name), number: *flag };
+            self.document.add_marker(thread, run.interval(*start, end - start), marker);
+        }
+    }
+
+    /// Adds what the call tree has and the timelines do not: ticks that the sender counted itself.
+    fn untimed_samples(&mut self) {
+        let Profile { tree, states, timelines, .. } = self.profile;
+        let by_category = |own: Charge| {
+            let [all, helper, host, waiting] =
+                [own.all, own.helper, own.host, own.waiting].map(|weight| weight.samples);
+            [all.saturating_sub(helper.saturating_add(host)), helper, host - waiting, waiting]
+        };
+        let categories = [Category::Untold, Category::Helper, Category::Host, Category::Waiting];
+        let mut left: Vec<_> = tree.nodes.iter().map(|node| by_category(node.own)).collect();
+        let mut idle = states.idle.samples;
+        for moment in timelines.iter().flat_map(|timeline| &timeline.moments) {
+            let count = match (moment.stack, moment.state) {
+                (None, _) => &mut idle,
+                (Some(node), Some(State::Helper)) => &mut left[node.index()][1],
+                (Some(node), Some(State::Host)) => {
+                    &mut left[node.index()][2 + usize::from(moment.waiting)]
+                }
+                (Some(node), _) => &mut left[node.index()][0],
+            };
+            *count = count.saturating_sub(1);
+        }
+        let running = tree.iter().zip(left).flat_map(|((node, _), counts)| {
+            categories.into_iter().zip(counts).map(move |(it, count)| (Some(node), it, count))
+        });
+        let mut track = None;
+        for (node, category, mut count) in running.chain([(None, Category::Idle, idle)]) {
+            while count != 0 {
+                let thread =
+                    *track.get_or_insert_with(|| self.thread(RunId::at(0), 0, "[without times]"));
+                let stack = self.stacks.stack(&mut self.document, thread, node, category);
+                let weight = i32::try_from(count).unwrap_or(i32::MAX);
+                self.document.add_sample(thread, self.runs[0].at(0), stack, CpuDelta::ZERO, weight);
+                count -= weight as u64;
+            }
+        }
+    }
+
+    fn heap(&mut self, heap: &Heap) {
+        let (thread, run, _) = self.track(heap.vm);
+        let category = self.stacks.category(Category::Helper);
+        for pause in &heap.pauses {
+            let marker = Collector { name: self.document.intern_string("GC pause"), category };
+            self.document.add_marker(thread, run.interval(pause.start, pause.duration), marker);
+        }
+        for collection in &heap.collections {
+            let name = if collection.major { "Major collection" } else { "Minor collection" };
+            let marker = Collector { name: self.document.intern_string(name), category };
+            let length = collection.end.saturating_sub(collection.start);
+            self.document.add_marker(thread, run.interval(collection.start, length), marker);
+        }
+        if heap.points.is_empty() {
+            return;
+        }
+        let description = format!("The heap of {}", heap.name);
+        let counter = self.document.add_counter(run.process, "Heap", "Memory", &description);
+        // The viewer sums changes from the second sample on, and shows the sum above its lowest.
+        self.document.add_counter_sample(counter, run.at(heap.start), 0.0, 0);
+        let mut before = 0.0;
+        for point in &heap.points {
+            let change = point.bytes as f64 - std::mem::replace(&mut before, point.bytes as f64);
+            self.document.add_counter_sample(counter, run.at(point.time), change, 0);
+        }
+    }
+}
