@@ -1,6 +1,7 @@
 //! How often each instruction ran, and what follows from that: opcodes, their pairs, coverage.
 
 mod coverage;
+mod file;
 mod flow;
 mod jit;
 mod lcov;

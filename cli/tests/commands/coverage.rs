@@ -128,14 +128,15 @@ fn loads_of_one_file_add_up_and_so_do_merged_runs() {
     let folder = Folder::new();
     folder.write("queue.lua", QUEUE);
     let script = "require('queue').new() dofile('queue.lua').new() collectgarbage()\n\
-                  load(string.dump(loadfile('queue.lua')))().new() load('return 1')()";
+                  load(string.dump(loadfile('queue.lua')))().new() load('return 1')()\n\
+                  load(string.dump(require('queue').new))()";
     folder.write("a.lua", script);
     folder.run(&format!("{COUNT} -o 1.opscope a.lua"));
     folder.run(&format!("{COUNT} -o 2.opscope a.lua"));
     folder.run("merge 1.opscope 2.opscope -o both.opscope");
 
     let once = lines(&folder.run(&format!("{LCOV} 1.opscope")));
-    assert_eq!(once[&("queue.lua".into(), 5)], 3);
+    assert_eq!(once[&("queue.lua".into(), 5)], 4);
     let twice: Lines = once.into_iter().map(|(line, count)| (line, 2 * count)).collect();
     assert_eq!(lines(&folder.run(&format!("{LCOV} both.opscope"))), twice);
 }

@@ -1,10 +1,11 @@
-//! Which lines, functions and branches of each file ran.
+//! The coverage of a recording: which files it has, and which code belongs to each.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{FunctionCounts, Selection, add, flow, lines};
+use super::file::File;
+use super::{Selection, flow};
 use crate::Profile;
 use crate::tables::{Instruction, Source, SourceId};
 
@@ -28,29 +29,6 @@ pub struct Outline {
     pub line: u32,
     /// Its instructions.
     pub instructions: Vec<Instruction>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct File {
-    /// How often each line was entered.
-    pub(super) lines: BTreeMap<u32, u64>,
-    /// In the order that the VM defined them.
-    pub(super) functions: Vec<Function>,
-    pub(super) branches: Vec<Branch>,
-}
-
-#[derive(Debug)]
-pub(super) struct Function {
-    pub(super) name: Box<[u8]>,
-    pub(super) line: u32,
-    pub(super) calls: u64,
-}
-
-#[derive(Debug)]
-pub(super) struct Branch {
-    pub(super) line: u32,
-    /// How often it went each way.
-    pub(super) taken: Vec<u64>,
 }
 
 /// The coverage of a file under each text that it had, in the order that they were loaded.
@@ -145,73 +123,17 @@ fn choose<'a>(
             dropped.is_some_and(|dropped| !dropped.contains(&b'\n'))
         })
     };
-    let best = versions.iter().rposition(is_here).unwrap_or(versions.len() - 1);
+    let has_text = || versions.iter().rposition(|(source, _)| source.is_some());
+    let best = versions.iter().rposition(is_here).or_else(has_text).unwrap_or(versions.len() - 1);
     let (_, mut file) = versions.swap_remove(best);
     let mut whole = true;
-    for (_, other) in versions {
-        whole &= file.absorb(other);
+    for (source, other) in versions {
+        // Code without text may be a compiled copy of just one function.
+        let same = file.contains(&other) && (source.is_none() || other.contains(&file));
+        if same {
+            file.absorb(other);
+        }
+        whole &= same;
     }
     (file, whole)
-}
-
-impl File {
-    fn add(
-        &mut self,
-        name: Option<&[u8]>,
-        line: u32,
-        instructions: &[Instruction],
-        counts: &FunctionCounts,
-    ) {
-        let entries = lines::entries(instructions, counts);
-        let Some(&first) = entries.keys().next() else { return };
-        for (line, entered) in entries {
-            add(self.lines.entry(line).or_default(), entered);
-        }
-        if let Some(name) = name {
-            let line = if line == 0 { first } else { line };
-            self.functions.push(Function { name: name.into(), line, calls: counts.calls() });
-        }
-        let reachable = lines::reachable(counts);
-        for ways in counts.edges.chunk_by(|a, b| a.from == b.from) {
-            let at = ways[0].from as usize;
-            let Instruction { branch, line, .. } = instructions[at];
-            if branch
-                && reachable[at]
-                && line != 0
-                && ways.len() > 1
-                && let Some(taken) = ways.iter().map(|way| way.count).collect()
-            {
-                self.branches.push(Branch { line, taken });
-            }
-        }
-    }
-
-    /// Drops what lies past the text, such as the return that a VM gives an empty script.
-    fn keep_within(&mut self, line_count: u32) {
-        self.lines.retain(|&line, _| line <= line_count);
-        self.functions.retain(|function| function.line <= line_count);
-        self.branches.retain(|branch| branch.line <= line_count);
-    }
-
-    fn shape(&self) -> impl Iterator<Item = (u32, usize)> {
-        let lines = self.lines.keys().map(|&line| (line, 0));
-        let functions = self.functions.iter().map(|function| (function.line, 1));
-        lines.chain(functions).chain(self.branches.iter().map(|it| (it.line, it.taken.len())))
-    }
-
-    /// Adds the counts of `other`, if it has the same lines, functions and branches.
-    fn absorb(&mut self, other: Self) -> bool {
-        if !self.shape().eq(other.shape()) {
-            return false;
-        }
-        let more = (other.lines.into_values())
-            .chain(other.functions.into_iter().map(|function| function.calls))
-            .chain(other.branches.into_iter().flat_map(|branch| branch.taken));
-        (self.lines.values_mut())
-            .chain(self.functions.iter_mut().map(|function| &mut function.calls))
-            .chain(self.branches.iter_mut().flat_map(|branch| &mut branch.taken))
-            .zip(more)
-            .for_each(|(total, more)| add(total, more));
-        true
-    }
 }

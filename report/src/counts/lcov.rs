@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::Coverage;
-use super::coverage::{File, Function};
+use super::file::{File, Function};
 
 impl Coverage {
     /// Writes a tracefile. A path with a line break cannot be put in one, and is left out.
@@ -25,33 +25,33 @@ impl Coverage {
 }
 
 fn functions(out: &mut dyn Write, file: &File) -> io::Result<()> {
-    let mut functions: Vec<_> = file.functions.iter().collect();
-    functions.sort_by_key(|function| function.line);
-    let names = unique_names(&functions);
-    for (function, name) in functions.iter().zip(&names) {
-        writeln!(out, "FN:{},{name}", function.line)?;
+    let names = unique_names(file);
+    for (place, name) in file.functions.keys().zip(&names) {
+        writeln!(out, "FN:{},{name}", place.line)?;
     }
-    for (function, name) in functions.iter().zip(&names) {
+    for (function, name) in file.functions.values().zip(&names) {
         writeln!(out, "FNDA:{},{name}", function.calls)?;
     }
-    totals(out, ["FNF", "FNH"], functions.iter().map(|function| function.calls))
+    totals(out, ["FNF", "FNH"], file.functions.values().map(|function| function.calls))
 }
 
 /// Readers tell a file's functions apart by name alone, split at commas, and put names in pages as
 /// they are. So a name keeps only plain characters, and gets its line where others share it.
-fn unique_names(functions: &[&Function]) -> Vec<String> {
-    let plain = |function: &&Function| {
+fn unique_names(file: &File) -> Vec<String> {
+    let plain = |function: &Function| {
         let name = String::from_utf8_lossy(&function.name);
         let is_plain = |it: char| it.is_alphanumeric() || "_.:".contains(it);
         let words: Vec<_> = name.split(|it| !is_plain(it)).filter(|it| !it.is_empty()).collect();
         if words.is_empty() { "_".to_owned() } else { words.join("_") }
     };
-    let mut names: Vec<_> = functions.iter().map(plain).collect();
+    let mut names: Vec<_> = file.functions.values().map(plain).collect();
     let mut uses = FxHashMap::<String, usize>::default();
     names.iter().for_each(|name| *uses.entry(name.clone()).or_default() += 1);
     let mut on_line = FxHashMap::<String, usize>::default();
-    for (name, function) in names.iter_mut().zip(functions).filter(|(name, _)| uses[*name] > 1) {
-        *name = format!("{name}@{}", function.line);
+    for (name, place) in
+        names.iter_mut().zip(file.functions.keys()).filter(|(name, _)| uses[*name] > 1)
+    {
+        *name = format!("{name}@{}", place.line);
         let nth = on_line.entry(name.clone()).or_default();
         *nth += 1;
         if *nth > 1 {
@@ -62,13 +62,12 @@ fn unique_names(functions: &[&Function]) -> Vec<String> {
 }
 
 fn branches(out: &mut dyn Write, file: &File) -> io::Result<()> {
-    let mut branches: Vec<_> = file.branches.iter().collect();
-    branches.sort_by_key(|branch| branch.line);
-    for on_line in branches.chunk_by(|a, b| a.line == b.line) {
-        let line = on_line[0].line;
+    let branches: Vec<_> = file.branches.iter().map(|(&(line, ..), ways)| (line, ways)).collect();
+    for on_line in branches.chunk_by(|a, b| a.0 == b.0) {
+        let (line, _) = on_line[0];
         let ran = file.lines.get(&line).is_some_and(|&entries| entries != 0);
-        for (block, branch) in on_line.iter().enumerate() {
-            for (way, taken) in branch.taken.iter().enumerate() {
+        for (block, (_, ways)) in on_line.iter().enumerate() {
+            for (way, taken) in ways.iter().enumerate() {
                 if ran || *taken != 0 {
                     writeln!(out, "BRDA:{line},{block},{way},{taken}")?;
                 } else {
@@ -77,7 +76,7 @@ fn branches(out: &mut dyn Write, file: &File) -> io::Result<()> {
             }
         }
     }
-    totals(out, ["BRF", "BRH"], branches.iter().flat_map(|branch| branch.taken.iter().copied()))
+    totals(out, ["BRF", "BRH"], file.branches.values().flatten().copied())
 }
 
 fn lines(out: &mut dyn Write, file: &File) -> io::Result<()> {
