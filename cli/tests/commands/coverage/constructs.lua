@@ -78,6 +78,10 @@ for step in numbers do
   end
 end
 
+local function pause() return coroutine.yield() end
+local paused = coroutine.wrap(function() pause() pause() end)
+for _ = 1, 3 do paused() end
+
 pcall(function()
   local _ <close> = setmetatable({}, { __close = function() n = 0 end })
   for _ = 1, {} do

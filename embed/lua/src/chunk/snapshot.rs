@@ -95,19 +95,20 @@ impl Snapshot {
             .collect();
         let length = function.length();
         let mut lines = function.lines().fuse().peekable();
-        let instructions = function.instructions().map(|(pc, instruction)| Instruction {
-            offset: pc,
-            opcode: instruction.opcode() as u32,
-            line: match (lines.next(), instruction.opcode()) {
+        let instructions = function.instructions().map(|(pc, instruction)| {
+            let (line, next_line) = (lines.next().unwrap_or(0), lines.peek().copied().unwrap_or(0));
+            let opcode = instruction.opcode();
+            Instruction {
+                offset: pc,
+                opcode: opcode as u32,
                 // Its own line is the script's first, often a comment, which no line hook reports.
-                (_, Opcode::VARARGPREP) => lines.peek().copied().unwrap_or(0),
-                (line, _) => line.unwrap_or(0),
-            },
-            text: disassembly::text(&function, pc, instruction, &children),
-            successors: control_flow::successors(instruction, pc, length),
-            branch: control_flow::is_branch(instruction),
-            counter: Some(control_flow::executions(pc)),
-            throws: Some(control_flow::throws(pc, length)),
+                line: if opcode == Opcode::VARARGPREP { next_line } else { line },
+                text: disassembly::text(&function, pc, instruction, &children),
+                successors: control_flow::successors(instruction, pc, length, line != next_line),
+                branch: control_flow::is_branch(instruction),
+                counter: Some(control_flow::executions(pc)),
+                throws: Some(control_flow::throws(pc, length)),
+            }
         });
         Description {
             name: entry.name.clone(),
