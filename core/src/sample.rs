@@ -9,10 +9,10 @@
 //!
 //! The interpreter's state is 0, so an interpreter publishes a location as it is.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 /// What a running VM is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 pub enum State {
     /// Interpreting the instruction.
     Interpreter = 0,

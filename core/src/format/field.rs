@@ -1,4 +1,4 @@
-//! Writes the fields of a record, in the encoding that postcard reads.
+//! Writes values in the encoding that postcard reads.
 //!
 //! postcard's own writer keeps a panic path when it is built for size, which firmware cannot have.
 
@@ -38,7 +38,22 @@ macro_rules! fields {
         }
     )*};
 }
-fields!(u32 as u64, bool as u8, State as u8, Lost as u8);
+fields!(u32 as u64, usize as u64, bool as u8, State as u8, Lost as u8);
+
+impl Field for i64 {
+    #[inline]
+    fn put(self, out: &mut impl Bytes) {
+        ((self << 1 ^ self >> 63) as u64).put(out);
+    }
+}
+
+impl<A: Field, B: Field> Field for (A, B) {
+    #[inline]
+    fn put(self, out: &mut impl Bytes) {
+        self.0.put(out);
+        self.1.put(out);
+    }
+}
 
 impl Field for Text<'_> {
     #[inline]

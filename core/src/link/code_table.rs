@@ -1,6 +1,6 @@
 //! The blocks of code that a VM without a heap has registered.
 
-use heapless::{Deque, LinearMap, Vec};
+use heapless::{Deque, LinearMap, Vec, linear_map};
 
 use super::block::{Block, SourceUse, Step, instruction_at};
 use super::outbox::{Full, Outbox};
@@ -169,7 +169,9 @@ impl<'a, B: Block, const BLOCKS: usize, const SPOTS: usize> CodeTable<'a, B, BLO
             let bucket = Bucket::Instruction { code: code as u64, offset, state };
             out.put(&Tally { vm: VM, bucket, ticks: ticks.into() })?;
             // The last spot takes its place, so those still due keep theirs.
-            self.spots.remove(&spot);
+            if let linear_map::Entry::Occupied(sent) = self.spots.entry(spot) {
+                sent.remove();
+            }
             self.due -= 1;
         }
         if self.lost != 0 {

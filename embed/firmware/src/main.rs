@@ -5,12 +5,12 @@
 
 mod script;
 
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell};
 
 use cortex_m_rt::{entry, exception};
 use firmware::clock::Clock;
 use firmware::{exit, timer, uart};
-use opscope_core::heap::{Event, Tracer};
+use opscope_core::heap::{Deaths, Event, Tracer};
 use opscope_core::link::{CodeTable, HeapEvents, Sender, Setup};
 use opscope_core::ring::{Ring, Word};
 use opscope_core::{Code, Counter, Flag, Place, Probe, Space, Ticker, Vm};
@@ -66,6 +66,7 @@ struct Board {
     vm: Vm<'static>,
     codes: [Code; BLOCKS],
     tracer: RefCell<Tracer<'static>>,
+    tracing: Cell<bool>,
     clock: Clock,
 }
 
@@ -84,6 +85,14 @@ impl Hooks for Board {
 
     fn counts(&self, function: usize) -> Counts<'_> {
         counts(function)
+    }
+
+    fn start_trace(&self) -> bool {
+        let first = !self.tracing.replace(true);
+        if first {
+            self.trace(Event::Start { deaths: Deaths::Explicit, time: self.clock.now() });
+        }
+        first
     }
 
     fn trace(&self, event: Event<'_>) {
@@ -125,12 +134,11 @@ fn run() -> Option<()> {
         let block = Described { function, counts };
         feeds.0.code().register(Place::INDEXED, function.code.len(), block).expect("it fits")
     });
-    let tracer = RefCell::new(Tracer::new(EVENTS.producer()?));
-    let board = Board { vm: PROBE.vm()?, codes, tracer, clock: Clock::start() };
+    let (tracer, tracing) = (RefCell::new(Tracer::new(EVENTS.producer()?)), Cell::new(false));
+    let board = Board { vm: PROBE.vm()?, codes, tracer, tracing, clock: Clock::start() };
     let pairs: [Pair; 16] = Default::default();
     let machine = Machine::new(Program::new(&FUNCTIONS).ok()?, &pairs, &board);
 
-    machine.start_trace();
     timer::start();
     for round in 0..ROUNDS {
         machine.run(0, 0).ok()?;

@@ -38,6 +38,10 @@ impl Hooks for Profiled<'_> {
         Counts { counting: self.counting, counters: self.counters[function % 4] }
     }
 
+    fn start_trace(&self) -> bool {
+        (self.clock)() == 0
+    }
+
     fn trace(&self, event: Event<'_>) {
         self.tracer.borrow_mut().trace(&self.vm, self.space, event);
     }

@@ -2,7 +2,8 @@
 
 use core::cell::Cell;
 
-use opscope_core::heap::{Birth, Deaths, Event};
+use opscope_core::ENABLED;
+use opscope_core::heap::{Birth, Event};
 
 use crate::{Error, Frame, Host, Leaf, Machine};
 
@@ -77,12 +78,14 @@ impl<'a> Heap<'a> {
 }
 
 impl<H: Host> Machine<'_, H> {
-    /// Starts a GC trace, with a census of the pairs that exist.
-    pub fn start_trace(&self) {
-        self.host.tell_timed(|time| Event::Start { deaths: Deaths::Explicit, time });
-        KINDS.iter().for_each(|&kind| self.host.tell(kind));
-        for pair in self.heap.marked(Mark::Unreached) {
-            self.host.tell(pair.appears(Birth::FoundTenured));
+    /// Where a GC trace starts, tells it of the pairs that exist.
+    #[inline]
+    pub(crate) fn census(&self) {
+        if ENABLED && self.host.start_trace() {
+            KINDS.iter().for_each(|&kind| self.host.trace(kind));
+            for pair in self.heap.marked(Mark::Unreached) {
+                self.host.trace(pair.appears(Birth::FoundTenured));
+            }
         }
     }
 
@@ -108,6 +111,7 @@ impl<H: Host> Machine<'_, H> {
     fn collect(&self, frame: &Frame) {
         let _stack = self.host.enter(frame, Leaf::Collector); // opscope
         let _helper = self.host.vm().helper_call(); // opscope
+        self.census(); // opscope
         self.host.tell_timed(|time| Event::CollectionStart { major: true, time }); // opscope
         let heap = &self.heap;
         frame.stack().flat_map(|frame| &frame.registers).for_each(|root| heap.reach(root.get()));

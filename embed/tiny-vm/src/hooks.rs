@@ -16,9 +16,19 @@ pub trait Hooks {
     /// Answers the requests for a stack with what `frames` gives.
     fn walk(&self, _frames: impl FnOnce(&mut Frames<'_>)) {}
 
-    /// The function's counters, while the VM counts.
+    /// The number that the code space names `leaf` by.
+    fn native(&self, _leaf: Leaf) -> u32 {
+        0
+    }
+
+    /// The function's counters, while the VM counts. It is asked at the start of each block.
     fn counts(&self, _function: usize) -> Counts<'_> {
         Counts::OFF
+    }
+
+    /// Starts a GC trace if one is wanted now, and tells so.
+    fn start_trace(&self) -> bool {
+        false
     }
 
     /// Writes a GC event, while the heap is traced.
@@ -50,9 +60,11 @@ pub trait Hooks {
     fn answer(&self, frame: Option<&Frame<'_>>, leaf: Option<Leaf>) {
         if self.vm().walk_requested() {
             self.walk(|frames| {
-                if let Some(leaf) = leaf {
-                    leaf.push(frames);
-                }
+                match leaf {
+                    Some(leaf @ Leaf::Host(_)) => frames.native(self.native(leaf)),
+                    Some(leaf @ Leaf::Collector) => frames.helper(self.native(leaf)),
+                    None => true,
+                };
                 let mut stack = frame.into_iter().flat_map(Frame::stack);
                 stack.all(|frame| frames.code(self.code(frame.function).sample(frame.pc.get())));
             });
@@ -81,23 +93,6 @@ pub enum Leaf {
     Host(u8),
     /// The collector.
     Collector,
-}
-
-impl Leaf {
-    /// The number that the code space names it by.
-    pub const fn id(self) -> u32 {
-        match self {
-            Self::Host(function) => function as u32 + 1,
-            Self::Collector => 0,
-        }
-    }
-
-    fn push(self, frames: &mut Frames<'_>) {
-        match self {
-            Self::Host(_) => frames.native(self.id()),
-            Self::Collector => frames.helper(self.id()),
-        };
-    }
 }
 
 /// What the VM counts. Both ways give the same figures.

@@ -18,6 +18,9 @@ pub enum Error {
     /// A value was used as a pair, and is none.
     #[error("a value is not a pair")]
     NotAPair,
+    /// The host has no function with this number.
+    #[error("there is no host function {0}")]
+    NoHostFunction(u8),
     /// Every pair is in use.
     #[error("the heap is full")]
     OutOfMemory,
@@ -89,6 +92,7 @@ impl<'a, H: Host> Machine<'a, H> {
 
     /// Calls the function with this number. It panics if there is none.
     pub fn run(&self, function: u8, argument: i32) -> Result<i32, Error> {
+        self.census(); // opscope
         self.call(None, function, argument)
     }
 

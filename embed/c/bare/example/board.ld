@@ -1,0 +1,16 @@
+MEMORY
+{
+  FLASH : ORIGIN = 0x00000000, LENGTH = 256K
+  RAM : ORIGIN = 0x20000000, LENGTH = 16K
+}
+
+SECTIONS
+{
+  .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) . = ALIGN(32); } > FLASH
+  .data : { data_start = .; *(.data*) . = ALIGN(4); data_end = .; } > RAM AT > FLASH
+  .bss : { *(.bss*) . = ALIGN(4); bss_end = .; } > RAM
+  /DISCARD/ : { *(.ARM.exidx*) }
+}
+
+data_load = LOADADDR(.data);
+stack_top = ORIGIN(RAM) + LENGTH(RAM);
