@@ -38,7 +38,8 @@ impl Profile {
         if missed > FEW_MISSED * (taken + missed) {
             let share = text::percent(missed / (taken + missed));
             caveats.push(format!(
-                "{share} of the ticks were missed: the process was stopped, or short of CPU."
+                "{share} of the ticks were missed: the process was stopped, or short of CPU, \
+                 which can skew the shares."
             ));
         }
         let losses = [

@@ -162,7 +162,7 @@ impl Tables {
 
     /// The instruction that a VM had at `location` in `generation`, and the generations for which
     /// the same answer holds until more code is defined.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve(
         &mut self,
         vm: VmId,

@@ -7,6 +7,10 @@ use std::fmt::Write;
 /// Invalid UTF-8, control characters and the characters that reorder a line become `\xNN`, and so
 /// does a backslash that would otherwise read as the start of one.
 pub fn name(bytes: &[u8]) -> String {
+    // Every instruction's operands come through here, and nearly all are plain.
+    if bytes.iter().all(|byte| matches!(byte, b' '..=b'[' | b']'..=b'~')) {
+        return String::from_utf8_lossy(bytes).into();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         let valid = chunk.valid();

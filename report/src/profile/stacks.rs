@@ -82,6 +82,8 @@ pub(super) struct Entry {
     pub(super) caller: Stack,
     pub(super) frame: Frame,
     pub(super) hits: Hits,
+    /// The stack that it led to last, which is most often the next one too.
+    callee: Stack,
 }
 
 #[derive(Debug, Default)]
@@ -95,10 +97,18 @@ impl Stacks {
     /// The stack in which `caller` has called `frame`.
     #[inline]
     pub(super) fn push(&mut self, caller: Stack, frame: Frame) -> Stack {
-        *self.known.entry((caller, frame)).or_insert_with(|| {
-            self.entries.push(Entry { caller, frame, hits: Hits::default() });
+        let last = caller.index().map_or(Stack::EMPTY, |at| self.entries[at].callee);
+        if last.index().is_some_and(|at| self.entries[at].frame == frame) {
+            return last;
+        }
+        let stack = *self.known.entry((caller, frame)).or_insert_with(|| {
+            self.entries.push(Entry { caller, frame, hits: Hits::default(), callee: Stack::EMPTY });
             Stack(self.entries.len() as u32)
-        })
+        });
+        if let Some(at) = caller.index() {
+            self.entries[at].callee = stack;
+        }
+        stack
     }
 
     pub(super) fn into_entries(self) -> Vec<Entry> {

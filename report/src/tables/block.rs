@@ -7,6 +7,10 @@ use opscope_core::format::record::{self, Code, Edge, Patch};
 use super::{BlockId, FunctionId, SourceId, Space, SpaceId};
 use crate::text;
 
+/// How many instructions may have come before one that a repeat fills in. Without a limit, a block
+/// in falling order would take quadratic time. One beyond it stays lost.
+const MAX_OVERTAKEN: usize = 4096;
+
 /// An instruction of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Site {
@@ -147,6 +151,9 @@ impl Block {
     pub(super) fn add(&mut self, new: &record::Instruction<'_>) {
         let record::Instruction { offset, opcode, line, edges, branch, counter, throws, .. } = *new;
         let Err(at) = self.search(offset) else { return };
+        if self.instructions.len() - at > MAX_OVERTAKEN {
+            return;
+        }
         let (text, successors) = (text::name(new.text.0).into(), Vec::new());
         let new =
             Instruction { offset, opcode, line, text, edges, successors, branch, counter, throws };

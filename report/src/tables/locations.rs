@@ -67,7 +67,7 @@ impl Locations {
         self.edition += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(
         &mut self,
         blocks: &[Block],
@@ -82,6 +82,7 @@ impl Locations {
         }
     }
 
+    #[inline(never)]
     fn search(
         &mut self,
         blocks: &[Block],

@@ -128,6 +128,44 @@ fn samples_land_on_the_opcode_that_ran_in_instructions_of_any_length() {
 }
 
 #[test]
+fn a_lost_instruction_takes_no_other_s_samples_and_a_repeat_fills_it_in() {
+    let mut recording = Recording::new(1000);
+    let (space, code, name, file, source) = (0, 1, None, None, None);
+    recording.record(Code {
+        space,
+        code,
+        start: 2,
+        length: 3,
+        stride: 1,
+        instructions: 3,
+        name,
+        file,
+        line: 0,
+        last_line: 0,
+        source,
+    });
+    let instruction = |offset| {
+        let (edges, counter, throws, text) = (None, None, None, Text(b""));
+        Instruction {
+            space,
+            code,
+            offset,
+            opcode: 0,
+            line: offset + 1,
+            edges,
+            branch: false,
+            counter,
+            throws,
+            text,
+        }
+    };
+    recording.record(instruction(0)).flush().record(instruction(1)).lose_frame().generation = 1;
+    let lost = recording.record(instruction(2)).flush().ticks(1, spot(Interpreter, 3)).profile();
+    assert!(lost.lines.is_empty() && lost.states.unattributed.samples == 1);
+    assert_eq!(recording.record(instruction(1)).profile().lines[0].line, 2);
+}
+
+#[test]
 fn a_reloaded_function_is_one_row_unless_its_source_or_code_differs() {
     let mut recording = Recording::new(1000);
     for (source, opcode, ticks) in
