@@ -18,8 +18,9 @@ typedef struct Hooks {
   opscope_probe *probe;
   /* The innermost coroutine that is being resumed, or the main thread. */
   struct lua_State *running;
-  /* The frame for which the collector is working, or NULL. */
+  /* The frame for which the collector is working, or NULL, and the sample that it interrupted. */
   const struct CallInfo *paused;
+  opscope_sample paused_at;
   /* The sizes of all objects in the trace. The rest of the heap belongs to no object. */
   size_t owned;
 } Hooks;

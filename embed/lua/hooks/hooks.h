@@ -68,7 +68,7 @@ static inline void hook_unwind(lua_State *L, const CallInfo *survivor) {
 
 /* heap.c */
 typedef struct Pause {
-  opscope_sample sample;
+  opscope_sample sample, outer_sample;
   const CallInfo *outer;
 } Pause;
 

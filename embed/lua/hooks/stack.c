@@ -19,7 +19,14 @@ static opscope_sample *walk_thread(lua_State *L, opscope_sample *frame, opscope_
   const Hooks *hooks = &G(L)->hooks;
   const CallInfo *paused = hooks->paused;
   for (CallInfo *ci = L->ci; frame < limit; ci = ci->previous) {
-    if (l_unlikely(ci == paused)) *frame++ = opscope_lua_collector_frame(hooks->state);
+    if (l_unlikely(ci == paused)) {
+      *frame++ = opscope_lua_collector_frame(hooks->state);
+      /* A table constructor has stepped over its operand by the time that it collects. */
+      if (isLua(ci)) {
+        *frame++ = opscope_with_state(hooks->paused_at, OPSCOPE_INTERPRETER);
+        continue;
+      }
+    }
     if (l_likely(isLua(ci)))
       *frame++ = ci == L->ci ? innermost_location(ci) : location(ci->u.l.savedpc);
     else if (ci == &L->base_ci)

@@ -46,6 +46,12 @@ pub const EDITS: &[Edit] = &[
     ),
     Edit::after("lvm.c", "case OP_CLOSE: {", " hook_repeat(L);"),
     Edit::after("lvm.c", "case OP_RETURN: {", " hook_repeat(L);"),
+    // The return after a tail call runs only if a native callee yields, and is part of that call.
+    Edit::before(
+        "lvm.c",
+        "      /* only these other opcodes can yield */",
+        "      if (op == OP_TAILCALL) hook_repeat(L);\n",
+    ),
     Edit::replace("ldebug.c", "return L->hookmask;", "return L->hookmask & ~MASK_TRAP;"),
     // The four places where an error ends frames.
     Edit::before("ldo.c", "    L->ci = ci;  /* go down", "    hook_unwind(L, ci);\n"),
