@@ -6,6 +6,7 @@ use std::sync::mpsc::Receiver;
 
 use opscope_core::{State, Tick, Ticker};
 
+use crate::balance::Balance;
 use crate::rings::{Owned, Rings};
 use crate::session::Session;
 use crate::thread::Watch;
@@ -14,6 +15,9 @@ use crate::thread::Watch;
 pub(crate) struct Subject {
     ticker: Owned<Ticker<'static>, Rings>,
     watch: Watch,
+    balance: Balance,
+    /// Ticks missed or left out since the last one that was logged.
+    missed: u64,
     /// Whether the last round sampled it. Ticks missed before it joined or resumed are not its own.
     sampled: bool,
 }
@@ -26,7 +30,8 @@ impl Subject {
         };
         // SAFETY: the ticker stays in its place.
         let ticker = unsafe { Owned::new(rings.clone(), ticker) };
-        Self { ticker, watch: Watch::default(), sampled: false }
+        let balance = Balance::new(rings.session.hz);
+        Self { ticker, watch: Watch::default(), balance, missed: 0, sampled: false }
     }
 
     /// Makes the VM look up at its next check, and returns the number of that request.
@@ -41,11 +46,16 @@ impl Subject {
             return;
         }
         let tick = vm.probe.tick(&vm.space);
-        let missed = if was_sampled { missed as usize } else { 0 };
-        let mut tick = Tick { period: period as usize, missed, ..tick };
+        let missed = if was_sampled { missed } else { 0 };
         let in_host = watch && tick.sample.state() == State::Host;
-        tick.waiting = in_host && self.watch.is_waiting(&vm.thread);
-        self.ticker.log(tick);
+        let waiting = in_host && self.watch.is_waiting(&vm.thread);
+        self.missed += missed;
+        if self.balance.keeps(waiting, missed) {
+            let missed = std::mem::take(&mut self.missed) as usize;
+            self.ticker.log(Tick { period: period as usize, missed, waiting, ..tick });
+        } else {
+            self.missed += 1;
+        }
     }
 }
 
