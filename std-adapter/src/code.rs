@@ -95,8 +95,8 @@ impl CodeSpace {
         };
         let block = Block { space, code, stride: extent.stride.max(1), describe, index };
         let lost = state.tell_or_lose(space, || Change::Register(block.clone()));
-        let patches = Default::default();
-        let key = state.blocks.insert(BlockState { block, patches, compilations: 0, lost });
+        let (patches, counts) = Default::default();
+        let key = state.blocks.insert(BlockState { block, patches, counts, compilations: 0, lost });
         Ok(Code { code, space: self.clone(), key })
     }
 

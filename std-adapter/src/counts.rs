@@ -14,6 +14,8 @@ use crate::{Code, JitBlock, Vm};
 pub(crate) struct Table {
     pub(crate) vm: u32,
     pub(crate) block: Block,
+    /// The block's place in the registry, while it lives.
+    pub(crate) key: usize,
     /// 0, or the number of the compilation that `jit_blocks` make up.
     pub(crate) number: u32,
     pub(crate) jit_blocks: Vec<JitBlock>,
@@ -68,7 +70,8 @@ impl Vm {
     }
 
     /// This VM's own `counters` counters for `code`, whose instructions name them by index.
-    /// Make them once, and keep them for as long as the code.
+    ///
+    /// It takes a lock, so keep the result. Asking again for as many gives the same counters.
     pub fn counts(&self, code: &Code, counters: usize) -> Counts {
         self.add_table(code, counters, None)
     }
@@ -81,6 +84,7 @@ impl Vm {
     /// Starts counting for [`Vm::count_results`], and drops any earlier results. It does nothing if
     /// that has started already.
     pub fn start_counting(&self) {
+        self.poll();
         if matches!(*self.query.borrow(), Query::Counting(_)) {
             return;
         }
@@ -123,16 +127,26 @@ impl Vm {
 
     fn add_table(&self, code: &Code, counters: usize, jit_blocks: Option<Vec<JitBlock>>) -> Counts {
         // SAFETY: all bits zero is a `Counter` at zero.
-        let counters = unsafe { Box::new_zeroed_slice(counters).assume_init() };
+        let counters: Box<[Counter]> = unsafe { Box::new_zeroed_slice(counters).assume_init() };
+        let own = Arc::ptr_eq(&code.space.0, &self.space.0);
         let mut state = code.space.0.registry.lock_with_room();
         let live = &mut state.blocks[code.key];
+        // A recording knows one total for each counter, so a second table would replace the first.
+        let known = live.counts.get(&self.id()).filter(|_| own && jit_blocks.is_none());
+        if let Some(table) = known.filter(|table| table.counters.len() == counters.len()) {
+            return Counts(table.clone());
+        }
         live.compilations += u32::from(jit_blocks.is_some());
         let number = if jit_blocks.is_some() { live.compilations } else { 0 };
         let (block, jit_blocks) = (live.block.clone(), jit_blocks.unwrap_or_default());
-        let table = Arc::new(Table { vm: self.id(), block, number, jit_blocks, counters });
-        if !Arc::ptr_eq(&code.space.0, &self.space.0) {
+        let (vm, key) = (self.id(), code.key);
+        let table = Arc::new(Table { vm, block, key, number, jit_blocks, counters });
+        if !own {
             // Code of another space has no meaning for this VM, so its counters go nowhere.
             return Counts(table);
+        }
+        if number == 0 {
+            live.counts.insert(vm, table.clone());
         }
         if !live.lost {
             state.tell_or_lose(table.block.space, || Change::Table(table.clone(), None));
@@ -152,16 +166,23 @@ impl Vm {
 
     pub(crate) fn update_counting(&self) {
         let for_recording = self.session().is_some_and(|session| session.options.counts);
-        let on = for_recording || matches!(*self.query.borrow(), Query::Counting(_));
-        if self.counting.replace(on) == on {
+        let querying = matches!(*self.query.borrow(), Query::Counting(_));
+        let on = for_recording || querying;
+        let changed = self.counting.replace(on) != on;
+        if !changed && !on {
             return;
         }
-        self.counting_changed.set(true);
+        self.counting_changed.set(self.counting_changed.get() || changed);
         let mut state = self.space.0.registry.lock_with_room();
-        state.vms.get_mut(&self.id()).expect("a VM is registered").counting = on;
-        if let Some(feed) = &mut state.feed {
+        let vm = state.vms.get_mut(&self.id()).expect("a VM is registered");
+        (vm.counting, vm.querying) = (on, querying);
+        if let Some(feed) = &mut state.feed
+            && changed
+            && !feed.loses(self.space.0.id)
+        {
             let record = record::Counting { vm: self.id(), on, time: feed.session.now() };
-            feed.changes.extend([Change::Counting, Change::record(record)]);
+            feed.changes.extend(on.then_some(Change::Counting));
+            feed.changes.push(Change::record(record));
         }
     }
 }

@@ -72,7 +72,7 @@ impl Recording {
             return Err(Error::AlreadyRecording);
         }
         session.switch.set(true);
-        state.attach(Feed { session, changes: Vec::new(), subjects, lost: Default::default() });
+        state.attach(Feed::new(session, subjects));
         drop(state);
         let recording = Self(Arc::new(parts));
         recording.0.spawn()?;
@@ -84,10 +84,12 @@ impl Recording {
         self.0.path.as_deref()
     }
 
-    /// Takes one tick of every VM now, from any thread; see [`Options::by_hand`].
+    /// Takes one tick of every VM now, from any thread. Without [`Options::by_hand`] it does nothing.
+    ///
+    /// Now and then it does the writer's work too, so that no tick is lost however fast they come.
     pub fn tick(&self) {
         let parts = &self.0;
-        if parts.session.is_inherited() || parts.session.hz == 0 {
+        if !parts.session.options.by_hand || parts.session.is_inherited() || parts.session.hz == 0 {
             return;
         }
         let period = parts.ticks_by_hand.fetch_add(1, Ordering::Relaxed);
@@ -148,7 +150,11 @@ impl Parts {
         let timed = self.session.hz > 0 && !self.session.options.by_hand;
         if timed {
             let (session, sampler) = (self.session.clone(), self.sampler.clone());
-            let handle = thread::spawn("opscope-sampler", move || timer::run(&session, &sampler))?;
+            let handle = thread::spawn("opscope-sampler", move || {
+                // It must be known before it first parks, and by the time that this call returns.
+                session.sampler.get_or_init(std::thread::current);
+                timer::run(&session, &sampler)
+            })?;
             self.session.sampler.get_or_init(|| handle.thread().clone());
             threads.sampler = Some(handle);
         }
@@ -190,7 +196,11 @@ impl Parts {
             sampler.release();
             session.close(changes);
         }
-        let Some(writer) = threads.writer.take() else { return Ok(()) };
+        let Some(writer) = threads.writer.take() else {
+            // The changes refer to the session, which would keep both for ever.
+            session.take_last_changes();
+            return Ok(());
+        };
         if !session.wait_for_writer(|| writer.is_finished()) {
             return Err(Error::Stalled);
         }

@@ -20,6 +20,8 @@ use crate::thread::Binding;
 
 /// At this many waiting changes the writer is woken, and at eight times as many it is waited for.
 const BACKLOG: usize = 2048;
+/// A waiting VM counts as this many changes, because of its rings.
+const VM_WEIGHT: usize = 256;
 
 pub(crate) struct Registry(Locked<State>);
 
@@ -55,6 +57,8 @@ pub(crate) struct BlockState {
     pub(crate) block: Block,
     /// The latest patch of each offset.
     pub(crate) patches: BTreeMap<u32, record::Patch>,
+    /// Each VM's counters for its instructions, by the VM's number.
+    pub(crate) counts: BTreeMap<u32, Arc<Table>>,
     pub(crate) compilations: u32,
     /// Whether the recording in progress lacks this block, because its writer had stalled.
     pub(crate) lost: bool,
@@ -79,6 +83,8 @@ pub(crate) struct VmState {
     pub(crate) flag_names: BTreeMap<u8, Box<[u8]>>,
     pub(crate) tables: Vec<Weak<Table>>,
     pub(crate) counting: bool,
+    /// Whether it counts for a query of its own, and so whatever a recording asks for.
+    pub(crate) querying: bool,
     pub(crate) rings: Option<Arc<Rings>>,
 }
 
@@ -86,9 +92,11 @@ pub(crate) struct VmState {
 pub(crate) struct Feed {
     pub(crate) session: Arc<Session>,
     pub(crate) changes: Vec<Change>,
-    pub(crate) subjects: Sender<Subject>,
-    /// Registrations, patches and tables dropped during a stall, by code space.
-    pub(crate) lost: BTreeMap<u32, u64>,
+    /// How many VMs are among the changes.
+    joining: usize,
+    subjects: Sender<Subject>,
+    /// Registrations, patches, tables and VMs dropped during a stall, by code space.
+    lost: BTreeMap<u32, u64>,
 }
 
 /// Something that the writer has yet to learn, in the order in which it happened.
@@ -141,7 +149,7 @@ impl Registry {
     /// Locks once the writer has room for more changes, or has stalled.
     pub(crate) fn lock_with_room(&self) -> Guard<'_, State> {
         let state = self.lock();
-        let Some(feed) = state.feed.as_ref().filter(|feed| feed.changes.len() >= BACKLOG) else {
+        let Some(feed) = state.feed.as_ref().filter(|feed| feed.backlog() >= BACKLOG) else {
             return state;
         };
         feed.session.wake_writer();
@@ -156,16 +164,34 @@ impl Registry {
 }
 
 impl Feed {
+    pub(crate) fn new(session: Arc<Session>, subjects: Sender<Subject>) -> Self {
+        Self { session, changes: Vec::new(), joining: 0, subjects, lost: BTreeMap::new() }
+    }
+
     /// Swaps the waiting changes for the empty `changes`.
     pub(crate) fn take_changes(&mut self, changes: &mut Vec<Change>) {
         std::mem::swap(&mut self.changes, changes);
+        self.joining = 0;
         changes.extend(std::mem::take(&mut self.lost).into_iter().map(|(of, count)| {
             Change::record(record::Gap { of, lost: record::Lost::Code, count })
         }));
     }
 
+    /// Whether a change in `space` has to be dropped. If so, it is counted as lost.
+    pub(crate) fn loses(&mut self, space: u32) -> bool {
+        let loses = self.is_full() && self.session.is_stalled();
+        if loses {
+            *self.lost.entry(space).or_default() += 1;
+        }
+        loses
+    }
+
+    fn backlog(&self) -> usize {
+        self.changes.len() + self.joining * VM_WEIGHT
+    }
+
     fn is_full(&self) -> bool {
-        self.changes.len() >= 8 * BACKLOG
+        self.backlog() >= 8 * BACKLOG
     }
 }
 
@@ -179,16 +205,11 @@ impl State {
 
     /// [`State::tell`] for changes that have no bound. Returns whether this one had to be dropped.
     pub(crate) fn tell_or_lose(&mut self, space: u32, change: impl FnOnce() -> Change) -> bool {
-        match &mut self.feed {
-            Some(feed) if feed.is_full() && feed.session.is_stalled() => {
-                *feed.lost.entry(space).or_default() += 1;
-                true
-            }
-            _ => {
-                self.tell(change);
-                false
-            }
+        let lost = self.feed.as_mut().is_some_and(|feed| feed.loses(space));
+        if !lost {
+            self.tell(change);
         }
+        lost
     }
 
     /// Starts feeding a recording, with all that exists so far.
@@ -225,10 +246,12 @@ impl VmState {
         let rings = Arc::new(Rings::new(self.shared.clone(), feed.session.clone()));
         self.set_rings(Some(rings.clone()));
         let mut subject = Subject::new(&rings);
+        feed.joining += 1;
         feed.changes.push(self.name_record());
         feed.changes.push(Change::Vm(rings, subject.get_attention()));
         feed.changes.extend(self.flag_names.keys().map(|&flag| self.flag_record(flag)));
-        if self.counting {
+        // It may not have noticed yet that the last recording, for which it counts, is over.
+        if self.counting && (self.querying || feed.session.options.counts) {
             let time = feed.session.now();
             feed.changes.push(Change::Counting);
             feed.changes.push(Change::record(record::Counting { vm, on: true, time }));

@@ -1,5 +1,6 @@
 //! One VM's rings in one recording.
 
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -47,8 +48,9 @@ fn ring(words: usize) -> Ring {
 
 /// Handles that borrow from a shared value, kept together with it.
 pub(crate) struct Owned<H, T> {
-    // Declared first, so dropped first.
-    handles: H,
+    /// Always initialised. Bare references would have to stay valid throughout a function that takes
+    /// this by value, also after it has dropped the owner.
+    handles: MaybeUninit<H>,
     pub(crate) owner: Arc<T>,
 }
 
@@ -58,7 +60,14 @@ impl<H, T: 'static> Owned<H, T> {
     /// Nothing that `borrow` makes from its argument may be moved out of the result.
     pub(crate) unsafe fn new(owner: Arc<T>, borrow: impl FnOnce(&'static T) -> H) -> Self {
         // SAFETY: an `Arc`'s value does not move, and `owner` keeps it for as long as the handles.
-        Self { handles: borrow(unsafe { &*Arc::as_ptr(&owner) }), owner }
+        Self { handles: MaybeUninit::new(borrow(unsafe { &*Arc::as_ptr(&owner) })), owner }
+    }
+}
+
+impl<H, T> Drop for Owned<H, T> {
+    fn drop(&mut self) {
+        // SAFETY: `new` initialised them, and the owner is dropped after this.
+        unsafe { self.handles.assume_init_drop() }
     }
 }
 
@@ -67,13 +76,15 @@ impl<H, T> Deref for Owned<H, T> {
 
     #[inline]
     fn deref(&self) -> &H {
-        &self.handles
+        // SAFETY: `new` initialised them.
+        unsafe { self.handles.assume_init_ref() }
     }
 }
 
 impl<H, T> DerefMut for Owned<H, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut H {
-        &mut self.handles
+        // SAFETY: `new` initialised them.
+        unsafe { self.handles.assume_init_mut() }
     }
 }

@@ -60,6 +60,10 @@ pub(crate) fn run(session: &Session, sampler: &Mutex<Sampler>) -> Option<u64> {
                 std::hint::spin_loop();
             } else if session.switch.pass(|| {}) {
                 thread::park_timeout(Duration::from_nanos(schedule.deadline - now));
+                if session.now() < schedule.deadline {
+                    // VMs come and go between ticks, and at a low rate their rings would pile up.
+                    hold(sampler).update_subjects();
+                }
             } else {
                 break;
             }

@@ -98,6 +98,10 @@ impl Vm {
             let _waiting = self.helper_call();
             session.wait_for_writer(|| has_room() || session.is_closed());
         }
+        if session.is_closed() {
+            // The trace ends before this event, which is no loss.
+            return self.trace.on.set(false);
+        }
         let stall = has_room().then(|| Event::Stall { nanoseconds: session.now() - start });
         // An event with a time of its own came before the wait, and the others do not mind.
         for event in [Some(event), stall].into_iter().flatten() {

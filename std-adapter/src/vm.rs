@@ -2,8 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 
 use opscope_core::format::record;
 use opscope_core::ring::Producer;
@@ -52,9 +52,12 @@ impl Vm {
             flag_names: Default::default(),
             tables: Vec::new(),
             counting: false,
+            querying: false,
             rings: None,
         };
-        if let Some(feed) = &mut state.feed {
+        if let Some(feed) = &mut state.feed
+            && !feed.loses(space.0.id)
+        {
             registered.attach(feed);
         }
         state.vms.insert(shared.id, registered);
@@ -167,7 +170,7 @@ impl Vm {
     fn change_state(&self, change: impl FnOnce(&mut VmState) -> Change) {
         let mut state = self.space.0.registry.lock_with_room();
         let change = change(state.vms.get_mut(&self.id()).expect("a VM is registered"));
-        state.tell(|| change);
+        state.tell_or_lose(self.space.0.id, || change);
     }
 
     /// Notices a recording that has started or stopped.
@@ -213,13 +216,21 @@ impl Drop for Vm {
     fn drop(&mut self) {
         self.core.owner.gone.store(true, Ordering::Relaxed);
         let mut state = self.space.0.registry.lock();
-        state.vms.remove(&self.core.owner.id);
+        let tables = state.vms.remove(&self.id()).map(|vm| vm.tables).unwrap_or_default();
+        let tables: Vec<_> = tables.iter().filter_map(Weak::upgrade).collect();
+        for table in &tables {
+            if let Some(live) = state.blocks.get_mut(table.key) {
+                live.counts.remove(&self.id());
+            }
+        }
         if let Some(feed) = &mut state.feed {
-            if self.counting.get() {
+            if self.counting.get() && !feed.loses(self.space.0.id) {
                 let (vm, time) = (self.core.owner.id, feed.session.now());
                 feed.changes.push(Change::record(record::Counting { vm, on: false, time }));
             }
             feed.session.wake_sampler();
         }
+        // The tables hold the embedder's descriptions, so they are dropped outside the lock.
+        drop(state);
     }
 }

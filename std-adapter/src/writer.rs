@@ -134,9 +134,14 @@ impl Writer {
         // After the rings, so that the changes hold all the code that the rings refer to.
         self.take_changes();
         self.definitions.write_referenced(&mut self.out);
-        for vm in &mut self.vms {
-            vm.write_heap(&mut self.out, false);
-        }
+        self.vms.retain_mut(|vm| {
+            let finished = vm.is_finished();
+            vm.write_heap(&mut self.out, finished);
+            if finished {
+                vm.write_samples(&mut self.out);
+            }
+            !finished
+        });
         words.unwrap_or(0)
     }
 
@@ -149,7 +154,8 @@ impl Writer {
         }
         drop(state);
         for change in changes.drain(..) {
-            self.apply(change);
+            // Each on its own, since a VM that is not taken in would wait for its rings for ever.
+            self.guarded(|writer| writer.apply(change));
         }
         self.changes = changes;
     }
@@ -181,8 +187,8 @@ impl Writer {
     fn flush(&mut self) {
         for vm in &mut self.vms {
             vm.write_heap(&mut self.out, true);
+            vm.write_samples(&mut self.out);
         }
-        self.vms.retain_mut(|vm| vm.write_samples(&mut self.out));
         self.out.flush();
     }
 

@@ -147,6 +147,9 @@ pub(super) fn write_block(
     sources: &mut Sources,
     block: &Block,
 ) {
+    if out.has_failed() {
+        return;
+    }
     if let Some(opcodes) = opcodes.take() {
         out.put_encoded(&opcodes);
     }

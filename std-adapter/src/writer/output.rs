@@ -82,6 +82,10 @@ impl Output {
         }
     }
 
+    pub(super) fn has_failed(&self) -> bool {
+        self.sink.is_err()
+    }
+
     /// Drops the sink, and returns its first error.
     pub(super) fn close(&mut self) -> io::Result<()> {
         std::mem::replace(&mut self.sink, Err(io::ErrorKind::BrokenPipe.into())).map(drop)

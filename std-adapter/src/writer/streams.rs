@@ -98,6 +98,10 @@ impl Streams {
         self.heap.read(heap)
     }
 
+    pub(super) fn is_finished(&self) -> bool {
+        self.finished
+    }
+
     pub(super) fn is_full(&self) -> bool {
         self.samples.as_ref().is_some_and(|s| s.ticks.len() + s.walks.len() >= FRAME_BYTES)
     }
@@ -114,8 +118,8 @@ impl Streams {
         }
     }
 
-    /// Writes the ticks, walks and losses read so far, and returns whether more can come.
-    pub(super) fn write_samples(&mut self, out: &mut Output) -> bool {
+    /// Writes the ticks, walks and losses read so far.
+    pub(super) fn write_samples(&mut self, out: &mut Output) {
         let vm = self.rings.owner.vm.id;
         if let Some(samples) = &mut self.samples {
             samples.write(out, vm);
@@ -126,7 +130,6 @@ impl Streams {
                 out.put(record::Gap { of: vm, lost, count });
             }
         }
-        !self.finished
     }
 }
 
