@@ -154,6 +154,11 @@ pub struct Code {
 }
 
 impl Code {
+    /// Whether it is in `space`.
+    pub fn is_in(&self, space: &CodeSpace) -> bool {
+        Arc::ptr_eq(&self.space.0, &space.0)
+    }
+
     /// Says that the instruction at `offset` is about to get another opcode. Earlier samples keep
     /// the old one.
     pub fn patch(&self, offset: u32, opcode: u32) -> Result<(), Refused> {

@@ -128,7 +128,7 @@ impl Vm {
     fn add_table(&self, code: &Code, counters: usize, jit_blocks: Option<Vec<JitBlock>>) -> Counts {
         // SAFETY: all bits zero is a `Counter` at zero.
         let counters: Box<[Counter]> = unsafe { Box::new_zeroed_slice(counters).assume_init() };
-        let own = Arc::ptr_eq(&code.space.0, &self.space.0);
+        let own = code.is_in(&self.space);
         let mut state = code.space.0.registry.lock_with_room();
         let live = &mut state.blocks[code.key];
         // A recording knows one total for each counter, so a second table would replace the first.

@@ -1,0 +1,119 @@
+//! The sampling thread on the real clock. Each test waits for its samples, however long they take.
+
+use std::io::{Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use opscope_report::Profile;
+use opscope_report::profile::{Charge, States};
+use opscope_std::Options;
+
+use crate::child;
+use crate::rig::{Rig, Take, eventually, so_far};
+
+fn states(take: &Take) -> States {
+    so_far(&take.sink.bytes()).states
+}
+
+fn line(profile: &Profile, line: u32) -> Charge {
+    profile.lines.iter().find(|row| row.line == line).map(|row| row.charge).unwrap_or_default()
+}
+
+/// Line 1 is the VM's work, line 2 calls native work, and line 3 calls a native sleep.
+fn tell_waiting_from_work() {
+    let rig = Rig::new();
+    let (code, take) =
+        (rig.function("f"), rig.record(Options { hz: Some(1000), ..Options::default() }));
+    let (vm, done) = (rig.vm, &AtomicBool::new(false));
+    let spin = || {
+        let start = std::time::Instant::now();
+        while start.elapsed() < Duration::from_millis(10) {}
+    };
+    thread::scope(|scope| {
+        // Not the thread that made the VM.
+        scope.spawn(move || {
+            let call = vm.call(&code);
+            while !done.load(Ordering::Relaxed) {
+                call.publish(0);
+                spin();
+                call.publish(1);
+                let host = vm.host_call();
+                spin();
+                drop(host);
+                call.publish(2);
+                let _host = vm.host_call();
+                thread::sleep(Duration::from_millis(30));
+            }
+        });
+        eventually(|| {
+            let profile = so_far(&take.sink.bytes());
+            (1..=3).all(|number| line(&profile, number).all.samples >= 60)
+        });
+        done.store(true, Ordering::Relaxed);
+    });
+    let profile = take.finish();
+    let [script, work, sleep] = [1, 2, 3].map(|number| line(&profile, number));
+    assert_eq!((script.host.samples, script.waiting.samples), (0, 0));
+    assert!(work.waiting.share(work.host) < 0.25, "{work:?}");
+    assert!(sleep.waiting.share(sleep.host) > 0.6, "{sleep:?}");
+}
+
+#[test]
+fn waiting_is_apart_from_work_at_the_calling_line() {
+    tell_waiting_from_work();
+}
+
+#[test]
+fn a_single_cpu_gets_a_lower_rate_and_still_tells_waiting() {
+    child::finish(&mut child::command(|| {
+        // SAFETY: all bits zero is an empty set, and the call gets its true size.
+        unsafe {
+            let mut cpus: libc::cpu_set_t = std::mem::zeroed();
+            libc::CPU_SET(libc::sched_getcpu() as usize, &mut cpus);
+            assert_eq!(libc::sched_setaffinity(0, size_of_val(&cpus), &cpus), 0);
+        }
+        assert_eq!(Rig::new().record(Options::default()).finish().hz_asked(), Some(1000));
+        tell_waiting_from_work();
+    }));
+}
+
+#[test]
+fn blocking_calls_are_never_interrupted() {
+    let rig = Rig::new();
+    let take = rig.record(Options::default());
+    let (mut reader, mut writer) = std::io::pipe().unwrap();
+    let _host = rig.vm.host_call();
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            eventually(|| states(&take).host.samples >= 200);
+            writer.write_all(b"x").unwrap();
+        });
+        // SAFETY: an empty list is valid. No handler's flags restart this call.
+        assert_eq!(unsafe { libc::poll(std::ptr::null_mut(), 0, 100) }, 0);
+        assert_eq!(reader.read(&mut [0]).unwrap(), 1);
+    });
+}
+
+#[test]
+fn a_sampler_that_has_parked_wakes_for_a_resume_and_for_a_new_vm() {
+    let rig = Rig::new();
+    rig.vm.pause();
+    let take = rig.record(Options { hz: Some(1000), ..Options::default() });
+    thread::sleep(Duration::from_millis(300));
+    rig.vm.resume();
+    eventually(|| states(&take).idle.samples > 0);
+    drop(rig.vm);
+    thread::sleep(Duration::from_millis(300));
+    let vm = rig.space.vm("late");
+    let _host = vm.host_call();
+    eventually(|| states(&take).host.samples > 0);
+}
+
+#[test]
+fn ticks_by_hand_do_not_add_to_a_timed_recording() {
+    let rig = Rig::new();
+    let take = rig.record(Options { hz: Some(1), ..Options::default() });
+    take.tick(1000);
+    assert!(take.finish().states.total().samples < 100);
+}

@@ -1,0 +1,16 @@
+//! The adapter through its public API, judged by what `opscope-report` reads in its recordings.
+
+#![cfg(not(feature = "off"))]
+
+mod child;
+#[cfg(target_os = "linux")]
+mod clock;
+mod code;
+mod counts;
+mod files;
+mod lifetime;
+#[cfg(target_os = "linux")]
+mod process;
+mod rig;
+mod samples;
+mod sinks;
