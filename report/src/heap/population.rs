@@ -22,8 +22,6 @@ pub(super) struct Population {
     pub(super) slices: Slices,
     /// The most bytes in use since this was last reset.
     pub(super) peak: u64,
-    /// The bytes that were in use before the trace.
-    pub(super) found_bytes: u64,
     /// The allocations before the last whole collection of each generation began.
     pub(super) collected: Generations<u64>,
     pub(super) unmatched: u64,
@@ -45,14 +43,9 @@ impl Population {
         self.charge(object, object.size());
     }
 
-    /// Takes in an object that the census found.
-    pub(super) fn find(&mut self, address: u64, size: u64, young: bool, cohort: u32) {
-        let object = self.add(address, size, young, cohort);
-        self.found_bytes = self.found_bytes.wrapping_add(object.size());
-    }
-
+    /// Takes in an object without counting it as allocated.
     #[inline(always)]
-    fn add(&mut self, address: u64, size: u64, young: bool, cohort: u32) -> Object {
+    pub(super) fn add(&mut self, address: u64, size: u64, young: bool, cohort: u32) -> Object {
         let object = Object::new(size.min(MAX_SIZE), young, self.now.allocations, cohort);
         self.cohorts.of(object).objects += 1;
         self.put(address, object);

@@ -30,6 +30,7 @@ pub(super) struct Trace {
     correction: Option<i128>,
     /// Whether events have been missing since the VM's last total.
     unsettled: bool,
+    census_bytes: u64,
     peak: u64,
     points: Series<[Point; 2]>,
     pub(super) events: u64,
@@ -60,6 +61,7 @@ impl Trace {
             unowned: BTreeMap::new(),
             correction: None,
             unsettled: true,
+            census_bytes: 0,
             peak: 0,
             points: Series::default(),
             events: 0,
@@ -88,7 +90,8 @@ impl Trace {
                     self.cohort(tables, kind, young, found)
                 });
                 if found {
-                    self.population.find(address, size, young, cohort);
+                    self.population.add(address, size, young, cohort);
+                    self.count_census();
                 } else {
                     self.population.allocate(address, size, young, cohort);
                 }
@@ -163,7 +166,6 @@ impl Trace {
         let population = &mut self.population;
         // The first size of each kind is its census.
         let counts = self.unowned.entry(kind).or_insert_with(|| {
-            population.found_bytes = population.found_bytes.wrapping_add(bytes);
             population.change_used(false, 0, bytes);
             Counts { live_bytes: bytes, ..Counts::default() }
         });
@@ -171,6 +173,14 @@ impl Trace {
         counts.bytes = counts.bytes.saturating_add(growth);
         population.count_allocated(false, growth);
         population.change_used(false, std::mem::replace(&mut counts.live_bytes, bytes), bytes);
+        self.count_census();
+    }
+
+    /// Takes the bytes in use as those at the start, unless the program has run since.
+    fn count_census(&mut self) {
+        if self.population.now.allocations == 0 && self.points.iter().next().is_none() {
+            self.census_bytes = self.population.used();
+        }
     }
 
     fn end_collection(&mut self, major: bool) {
@@ -285,7 +295,7 @@ impl Trace {
     pub(super) fn heap(&self, tables: &Tables) -> Heap {
         let (collector, population) = (&self.collector, &self.population);
         let (start, objects) = (self.start.unwrap_or(0), self.has_objects());
-        let first = Point { time: start, bytes: population.found_bytes };
+        let first = Point { time: start, bytes: self.census_bytes };
         let mut points = Vec::from_iter((objects && self.deaths.is_some()).then_some(first));
         for [low, high] in self.points.iter() {
             points.extend(if low.time < high.time { [low, high] } else { [high, low] });

@@ -22,6 +22,14 @@ fn the_teardown_after_the_end_frees_nothing() {
 }
 
 #[test]
+fn the_heap_starts_at_the_size_that_the_census_leaves() {
+    let (mut recording, _) = started(Deaths::Explicit);
+    let unowned = |kind, bytes| Event::Unowned { kind, bytes };
+    recording.trace([found(64, 10), found(64, 10), unowned(0, 5), new(128, 1), unowned(1, 90)]);
+    assert_eq!(analyse(&recording).heaps[0].points[0].bytes, 15);
+}
+
+#[test]
 fn an_object_is_promoted_once() {
     let (mut recording, _) = started(Deaths::Explicit);
     let promote = |at| Event::Promote { from: at, to: at };

@@ -1,0 +1,103 @@
+//! The recording reader, with every analysis and view: no input makes one panic or run away.
+//!
+//! Checksums would stop nearly every input at the door, so the first byte picks a way round them.
+
+#![no_main]
+
+use std::io::sink;
+
+use libfuzzer_sys::fuzz_target;
+use opscope_core::State;
+use opscope_core::format::frame::{self, Compression, Header};
+use opscope_core::format::record::{self, Record};
+use opscope_core::heap::{Deaths, Event};
+use opscope_report::counts::{Coverage, PcCounts, Selection};
+use opscope_report::diff::Diff;
+use opscope_report::export::{firefox, folded, html, pprof};
+use opscope_report::page::Page;
+use opscope_report::synthetic::Recording;
+use opscope_report::{Options, Profile, annotate, json, merge, summary};
+
+fuzz_target!(|data: &[u8]| {
+    let Some((&mode, data)) = data.split_first() else { return };
+    let mut bytes = if mode & 4 == 0 { beginning() } else { Vec::new() };
+    match mode % 4 {
+        0 => bytes.extend(data),
+        1 => add_frames(&mut bytes, data),
+        _ => add_records(&mut bytes, data),
+    }
+    let vm = (mode & 8 != 0).then(|| "1".into());
+    let options = Options { vm, timeline: true, stack_lines: mode & 16 != 0, heap: true };
+    let _ = merge::append(&bytes[..], &mut sink());
+    if let Ok(profile) = Profile::read(&bytes[..], &options) {
+        show(profile, &bytes).unwrap();
+    }
+});
+
+/// One frame of a run that has begun, with small numbers that the input easily refers to.
+fn beginning() -> Vec<u8> {
+    let mut recording = Recording::new(1000);
+    recording.location = 2;
+    recording.add_source("f()\nreturn 1");
+    let main = recording.function("", "a.lua", 0, &[("CALL", 1), ("RETURN", 2)]);
+    let f = recording.function("f", "a.lua", 1, &[("TEST", 1), ("ADD", 1), ("RETURN", 2)]);
+    recording.sample(2, State::Interpreter, &[main.at(0), f.at(1)]);
+    recording.record(record::Counting { vm: 0, on: true, time: 0 });
+    recording.trace([Event::Start { deaths: Deaths::Explicit, time: 0 }]).unfinished()
+}
+
+fn add_frame(bytes: &mut Vec<u8>, header: Header, payload: &[u8]) {
+    bytes.extend(Header { length: payload.len() as u32, ..header }.encode());
+    bytes.extend(payload);
+    bytes.extend(frame::checksum(payload));
+}
+
+/// Reads `data` as frames, each a coding, a sequence number, a length and a stored payload.
+fn add_frames(bytes: &mut Vec<u8>, mut data: &[u8]) {
+    while let Some((&[coding, sequence, length], rest)) = data.split_first_chunk() {
+        let payload;
+        (payload, data) = rest.split_at(rest.len().min(length.into()));
+        let compression = [Compression::None, Compression::Lz4, Compression::Deflate];
+        let (compression, heap_only) = (compression[coding as usize % 3], coding >= 0x80);
+        let header = Header { compression, heap_only, sequence: sequence.into(), length: 0 };
+        add_frame(bytes, header, payload);
+    }
+}
+
+/// Puts each record in `data` in a frame, and passes over the bytes that start none.
+fn add_records(bytes: &mut Vec<u8>, mut data: &[u8]) {
+    let mut sequence = u16::from(!bytes.is_empty());
+    while !data.is_empty() {
+        let mut rest = data;
+        if Record::decode(&mut rest).is_ok() {
+            let compression = Compression::None;
+            let header = Header { compression, heap_only: false, sequence, length: 0 };
+            add_frame(bytes, header, &data[..data.len() - rest.len()]);
+            (data, sequence) = (rest, sequence.wrapping_add(1));
+        } else {
+            data = &data[1..];
+        }
+    }
+}
+
+fn show(profile: Profile, bytes: &[u8]) -> std::io::Result<()> {
+    let (out, text) = (&mut sink(), &mut sink());
+    let page = &mut Page::new(text, true);
+    summary::write(&profile, 10, page)?;
+    json::write(&profile, out)?;
+    annotate::write(&profile, &annotate::select(&profile, None), page)?;
+    let diff = Diff::new(&profile, &profile);
+    diff.write(10, page)?;
+    diff.write_json(out)?;
+    if let Some(heap) = &profile.heap {
+        heap.show(page, &profile.tables, 10)?;
+        heap.write_json(out, &profile.tables)?;
+    }
+    folded::write(&profile, out)?;
+    firefox::write(&profile, out)?;
+    pprof::write(&profile, out)?;
+    html::write(&profile, |options| Profile::read(bytes, options), out).unwrap();
+    let files = Selection::new("/project".as_ref(), &[], &[], &[]).unwrap();
+    Coverage::new(&profile, &files).write_lcov(out)?;
+    PcCounts::from(profile).write(out)
+}
