@@ -18,6 +18,17 @@ fn a_report_reads_a_file_or_standard_input() {
 }
 
 #[test]
+fn a_page_of_several_vms_is_the_same_from_standard_input() {
+    let folder = Folder::new();
+    folder.run("merge profile.opscope profile.opscope -o two");
+    let page = folder.run("export two --format html -o -");
+    assert!(page.contains("VM 2: main"));
+    let input = File::open(folder.path("two")).unwrap();
+    let piped = folder.command("export - --format html -o -").stdin(input).output();
+    assert!(piped.unwrap().stdout == page.as_bytes());
+}
+
+#[test]
 fn annotate_takes_a_function_with_or_without_a_file() {
     let folder = Folder::new();
     assert!(folder.run("annotate main").contains("work()"));

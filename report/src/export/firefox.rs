@@ -13,12 +13,15 @@ use fxprof_processed_profile::{
 use opscope_core::State;
 use rustc_hash::FxHashMap;
 
-use crate::Profile;
 use crate::heap::Heap;
 use crate::profile::{Charge, Moment, Timeline};
 use crate::tables::{RunId, VmId};
+use crate::{Profile, text};
 use markers::{Collector, Flag};
 use stacks::{Category, Stacks};
+
+/// The nanoseconds without a sample from which a VM is taken to have been paused or stopped.
+const GAP: u64 = 100_000_000;
 
 /// Writes `profile` as the Firefox Profiler's JSON.
 ///
@@ -124,7 +127,8 @@ impl<'a> Writer<'a> {
             let elapsed = before.replace(moment.time).map_or(period, |time| moment.time - time);
             let busy = match category {
                 Category::Idle | Category::Waiting => 0,
-                _ => elapsed.min(period.saturating_mul(2)),
+                _ if elapsed > GAP.max(period.saturating_mul(2)) => period,
+                _ => elapsed,
             };
             let (time, cpu) = (run.at(moment.time), CpuDelta::from_nanos(busy));
             self.document.add_sample(thread, time, stack, cpu, 1);
@@ -197,6 +201,14 @@ impl<'a> Writer<'a> {
             let marker = Collector { name: self.document.intern_string(name), category };
             let length = collection.end.saturating_sub(collection.start);
             self.document.add_marker(thread, run.interval(collection.start, length), marker);
+        }
+        let kept = (heap.pauses.len() + heap.collections.len()) as u64;
+        let all = heap.pause_count + heap.collection_count.minor + heap.collection_count.major;
+        if kept < all {
+            let note = format!("{} of {} GC markers are kept", text::count(kept), text::count(all));
+            let marker = Collector { name: self.document.intern_string(&note), category };
+            let length = heap.end.saturating_sub(heap.start);
+            self.document.add_marker(thread, run.interval(heap.start, length), marker);
         }
         if heap.points.is_empty() {
             return;

@@ -40,7 +40,7 @@ impl StaticSchemaMarker for Flag {
     }
 }
 
-/// A pause or a collection.
+/// A pause, a collection, or a note on those that are left out.
 pub(super) struct Collector {
     pub(super) name: StringHandle,
     pub(super) category: CategoryHandle,

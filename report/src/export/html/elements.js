@@ -42,11 +42,17 @@ const muted = (text) => element("span", { class: "muted" }, text);
 const swatch = (colour) => element("i", { class: "swatch", style: `background: ${colour}` });
 
 /** @type {(title: string, advice: string) => HTMLElement} */
-const emptyState = (title, advice) => element("p", { class: "empty" }, element("strong", {}, title), advice);
+const emptyState = (title, advice) =>
+  element("p", { class: "empty" }, element("strong", {}, title), advice);
 
 /** @type {(label: string) => HTMLInputElement} */
 const searchBox = (label) =>
-  element("input", { type: "search", placeholder: label, "aria-label": label, spellcheck: "false" });
+  element("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    spellcheck: "false",
+  });
 
 /**
  * @param {{title: string, note?: string, tools?: Child[], class?: string}} heading
@@ -57,14 +63,20 @@ function card(heading, ...body) {
   const title = element("h2", { class: "clipped" }, heading.title);
   const note = element("span", { class: "note clipped" }, heading.note ?? "");
   const header = element("header", {}, title, note, ...(heading.tools ?? []));
-  return element("section", { class: `card ${heading.class ?? ""}`, "aria-label": heading.title }, header, ...body);
+  return element(
+    "section",
+    { class: `card ${heading.class ?? ""}`, "aria-label": heading.title },
+    header,
+    ...body,
+  );
 }
 
 /**
  * Cards side by side, as far as each gets `width` pixels.
  * @type {(width: number, ...cards: Child[]) => HTMLElement}
  */
-const sideBySide = (width, ...cards) => element("div", { class: "columns", style: `--column: ${width}px` }, ...cards);
+const sideBySide = (width, ...cards) =>
+  element("div", { class: "columns", style: `--column: ${width}px` }, ...cards);
 
 /**
  * Large numbers under their labels.
@@ -90,8 +102,15 @@ function figureList(figures) {
  */
 function showTooltip(event, title, subtitle, rows) {
   const tooltip = byId("tooltip");
-  const terms = rows.flatMap(([label, value]) => [element("dt", {}, label), element("dd", {}, value)]);
-  tooltip.replaceChildren(element("strong", {}, title), element("div", { class: "muted" }, subtitle), element("dl", {}, ...terms));
+  const terms = rows.flatMap(([label, value]) => [
+    element("dt", {}, label),
+    element("dd", {}, value),
+  ]);
+  tooltip.replaceChildren(
+    element("strong", {}, title),
+    element("div", { class: "muted" }, subtitle),
+    element("dl", {}, ...terms),
+  );
   tooltip.hidden = false;
   tooltip.style.left = "0";
   const { width, height } = tooltip.getBoundingClientRect();
@@ -117,7 +136,8 @@ const withoutFolders = (place) => place.replace(/^[^[]*\//, "");
 const placeOrder = ({ label }) => label.replace(/\d+$/, (line) => line.padStart(10));
 
 /** @type {(info: FunctionInfo, query: string) => boolean} */
-const matchesFunction = (info, query) => `${info.name} ${placeName(info)}`.toLowerCase().includes(query.toLowerCase());
+const matchesFunction = (info, query) =>
+  `${info.name} ${placeName(info)}`.toLowerCase().includes(query.toLowerCase());
 
 /** @type {(id: number, line?: number) => string} */
 const sourceAddress = (id, line) => (line ? `#source/${id}/${line}` : `#source/${id}`);
@@ -125,7 +145,11 @@ const sourceAddress = (id, line) => (line ? `#source/${id}/${line}` : `#source/$
 /** @type {(id: number) => HTMLElement} */
 function functionLink(id) {
   const info = data.functions[id];
-  return element("a", { href: sourceAddress(id), title: `${info.name} ${placeName(info)}` }, info.name);
+  return element(
+    "a",
+    { href: sourceAddress(id), title: `${info.name} ${placeName(info)}` },
+    info.name,
+  );
 }
 
 /**
@@ -136,7 +160,12 @@ function placeLink(place) {
   const name = withoutFolders(place.label);
   if (place.function === null) return element("span", { title: place.label }, name);
   const { source } = data.functions[place.function];
-  const text = source === null ? "" : (data.sources[source][place.line - 1] ?? "").trim().slice(0, 200);
-  const link = element("a", { href: sourceAddress(place.function, place.line), title: place.label }, name);
+  const text =
+    source === null ? "" : (data.sources[source][place.line - 1] ?? "").trim().slice(0, 200);
+  const link = element(
+    "a",
+    { href: sourceAddress(place.function, place.line), title: place.label },
+    name,
+  );
   return element("span", {}, link, element("span", { class: "muted code" }, text));
 }

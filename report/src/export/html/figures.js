@@ -2,7 +2,10 @@
 
 const INTEGER = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const SIGNIFICANT = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
-const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+const COMPACT = new Intl.NumberFormat("en-US", {
+  notation: "compact",
+  maximumSignificantDigits: 3,
+});
 
 /** @type {(value: number | null) => string} */
 const integer = (value) => (value === null ? "–" : INTEGER.format(value));
@@ -33,7 +36,8 @@ function scaled(value, step, units) {
 }
 
 /** @type {(nanoseconds: number) => string} */
-const duration = (nanoseconds) => (nanoseconds ? scaled(nanoseconds, 1000, ["ns", "µs", "ms", "s"]) : "0");
+const duration = (nanoseconds) =>
+  nanoseconds ? scaled(nanoseconds, 1000, ["ns", "µs", "ms", "s"]) : "0";
 
 /** @type {(count: number) => string} */
 const bytes = (count) => scaled(count, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
@@ -55,7 +59,11 @@ const plus = (...weights) => weights.reduce((a, b) => [a[0] + b[0], a[1] + b[1]]
 
 /** @type {(weight: Weight, whole: Weight) => string} */
 const describe = (weight, whole) =>
-  [percent(shareOf(weight, whole)), ...(weight[1] ? [duration(weight[1])] : []), counted(weight[0], "sample")].join(" · ");
+  [
+    percent(shareOf(weight, whole)),
+    ...(weight[1] ? [duration(weight[1])] : []),
+    counted(weight[0], "sample"),
+  ].join(" · ");
 
 /** @type {<T>(items: T[], value: (item: T) => number) => number} */
 const largest = (items, value) => items.reduce((most, item) => Math.max(most, value(item)), 0);

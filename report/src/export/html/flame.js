@@ -13,7 +13,8 @@ const KINDS = {
 
 /** @type {() => boolean} */
 const isDark = () =>
-  (document.documentElement.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")) === "dark";
+  (document.documentElement.dataset.theme ??
+    (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")) === "dark";
 
 /**
  * A frame's colour: its kind's, varied by its name so that neighbours differ.
@@ -22,10 +23,13 @@ const isDark = () =>
 function frameColour(info, dark) {
   if (info.kind === "placeholder") return dark ? "#303848" : "#e2e5eb";
   let hash = info.line;
-  for (let index = 0; index < info.name.length; index++) hash = Math.imul(hash ^ info.name.charCodeAt(index), 0x9e3779b1);
+  for (let index = 0; index < info.name.length; index++)
+    hash = Math.imul(hash ^ info.name.charCodeAt(index), 0x9e3779b1);
   const hue = KINDS[info.kind].hue + ((hash >>> 24) / 255 - 0.6) * (info.kind === "code" ? 26 : 10);
   const shade = ((hash >>> 16) & 255) / 255;
-  return dark ? `hsl(${hue} 52% ${34 + shade * 10}%)` : `hsl(${hue} 92% ${(info.kind === "native" ? 70 : 78) + shade * 9}%)`;
+  return dark
+    ? `hsl(${hue} 52% ${34 + shade * 10}%)`
+    : `hsl(${hue} 92% ${(info.kind === "native" ? 70 : 78) + shade * 9}%)`;
 }
 
 class FlameGraph {
@@ -45,18 +49,33 @@ class FlameGraph {
     this.canvas = element("canvas");
     this.extent = element("div", {}, this.canvas);
     const label = "Flame graph. Arrow keys move, Enter zooms, Escape resets, S opens the source.";
-    this.viewport = element("div", { class: "flame", tabindex: 0, role: "application", "aria-label": label }, this.extent);
+    this.viewport = element(
+      "div",
+      { class: "flame", tabindex: 0, role: "application", "aria-label": label },
+      this.extent,
+    );
     this.search = searchBox("Search functions  /");
     this.found = element("output", { class: "muted" });
     this.reset = element("button", { type: "button" }, "Reset zoom");
     this.detail = element("span", { class: "clipped", "aria-live": "polite" });
     const used = new Set(scope.functions.map((row) => data.functions[row.function].kind));
-    const kinds = Object.entries(KINDS).filter(([kind]) => used.has(/** @type {FunctionInfo["kind"]} */ (kind)));
+    const kinds = Object.entries(KINDS).filter(([kind]) =>
+      used.has(/** @type {FunctionInfo["kind"]} */ (kind)),
+    );
     const legend = kinds.map(([, kind]) => element("span", {}, swatch(kind.colour), kind.label));
     this.node = card(
-      { title: "Flame graph", note: "Click to zoom, double-click for the source", tools: [this.found, this.search, this.reset] },
+      {
+        title: "Flame graph",
+        note: "Click to zoom, double-click for the source",
+        tools: [this.found, this.search, this.reset],
+      },
       this.viewport,
-      element("div", { class: "flame-detail" }, this.detail, element("span", { class: "legend" }, ...legend)),
+      element(
+        "div",
+        { class: "flame-detail" },
+        this.detail,
+        element("span", { class: "legend" }, ...legend),
+      ),
     );
     this.listen();
     this.zoom(0);
@@ -82,7 +101,11 @@ class FlameGraph {
   find(query) {
     this.matches = query ? data.functions.map((info) => matchesFunction(info, query)) : null;
     const weight = this.matches && this.tree.under(this.matches);
-    this.found.value = !weight ? "" : weight[0] ? `Matches ${describe(weight, this.tree.total(0))}` : "No match";
+    this.found.value = !weight
+      ? ""
+      : weight[0]
+        ? `Matches ${describe(weight, this.tree.total(0))}`
+        : "No match";
     this.draw();
   }
 
@@ -103,7 +126,9 @@ class FlameGraph {
     const own = info ? `    self ${percent(shareOf(tree.own(node), whole))}` : "";
     this.detail.replaceChildren(
       element("b", {}, info ? functionLink(tree.function[node]) : "All"),
-      muted(`${info?.file ? `  ${placeName(info)}` : ""}    ${describe(tree.total(node), whole)}${own}`),
+      muted(
+        `${info?.file ? `  ${placeName(info)}` : ""}    ${describe(tree.total(node), whole)}${own}`,
+      ),
     );
     this.draw();
   }
@@ -124,7 +149,12 @@ class FlameGraph {
     /** @type {Record<string, () => void>} */
     const actions = {
       ArrowUp: () => this.move(tree.parent[selected]),
-      ArrowDown: () => this.move(selected < this.zoomed ? this.visible[tree.depth[selected] + 1] : tree.children(selected)[0]),
+      ArrowDown: () =>
+        this.move(
+          selected < this.zoomed
+            ? this.visible[tree.depth[selected] + 1]
+            : tree.children(selected)[0],
+        ),
       ArrowLeft: () => this.move(beside(-1)),
       ArrowRight: () => this.move(beside(1)),
       Enter: () => this.zoom(selected),
@@ -195,10 +225,11 @@ class FlameGraph {
     const { tree, zoomed } = this;
     this.width = this.viewport.clientWidth;
     this.visible = [zoomed];
-    for (let node = zoomed; node > 0; node = tree.parent[node]) this.visible.push(tree.parent[node]);
+    for (let node = zoomed; node > 0; node = tree.parent[node])
+      this.visible.push(tree.parent[node]);
     this.visible.reverse();
     let deepest = tree.depth[zoomed];
-    for (let node = zoomed + 1; node < tree.end[zoomed]; ) {
+    for (let node = zoomed + 1; node < tree.end[zoomed];) {
       if (this.span(node)[1] >= 0.5) {
         deepest = Math.max(deepest, tree.depth[node]);
         this.visible.push(node++);
@@ -207,7 +238,8 @@ class FlameGraph {
       }
     }
     // The page below would jump at each zoom if the graph could shrink.
-    if (zoomed === 0) this.extent.style.minHeight = `min(${(deepest + 1) * FLAME_ROW}px, var(--flame-height))`;
+    if (zoomed === 0)
+      this.extent.style.minHeight = `min(${(deepest + 1) * FLAME_ROW}px, var(--flame-height))`;
     this.extent.style.height = `${(deepest + 1) * FLAME_ROW}px`;
     this.draw();
   }
@@ -242,9 +274,15 @@ class FlameGraph {
     const [left, span] = this.span(node);
     const width = span > 2 ? span - 1 : span;
     const ink = dark ? "#f1f4fa" : "#141a2b";
-    const faded = this.matches ? !this.matches[id] : this.tree.depth[node] < this.tree.depth[this.zoomed];
+    const faded = this.matches
+      ? !this.matches[id]
+      : this.tree.depth[node] < this.tree.depth[this.zoomed];
     context.globalAlpha = faded ? 0.4 : 1;
-    context.fillStyle = this.matches?.[id] ? (dark ? "#b8367f" : "#ff8fc7") : frameColour(info, dark);
+    context.fillStyle = this.matches?.[id]
+      ? dark
+        ? "#b8367f"
+        : "#ff8fc7"
+      : frameColour(info, dark);
     context.beginPath();
     context.roundRect(left, top, width, FLAME_ROW - 1, width > 8 ? 3 : 0);
     context.fill();
@@ -262,7 +300,7 @@ class FlameGraph {
     const used = context.measureText(name).width + 14;
     const place = withoutFolders(placeName(info));
     if (name !== info.name || used + context.measureText(place).width > width - 6) return;
-    context.globalAlpha *= 0.55;
+    context.globalAlpha *= 0.65;
     context.fillText(place, left + used, top + FLAME_ROW / 2);
   }
 }
@@ -276,6 +314,7 @@ function fitted(context, text, width) {
   if (full <= width) return text;
   const characters = Array.from(text);
   let count = Math.floor((characters.length * width) / full);
-  while (count > 1 && context.measureText(`${characters.slice(0, count).join("")}…`).width > width) count--;
+  while (count > 1 && context.measureText(`${characters.slice(0, count).join("")}…`).width > width)
+    count--;
   return `${characters.slice(0, count).join("")}…`;
 }

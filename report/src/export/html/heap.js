@@ -14,7 +14,9 @@ function allocationCard(title, heap, rows, name, ...more) {
   /** @type {Column<Row>[]} */
   const columns = [
     name,
-    shareColumn("Share", rows, (row) => fraction(row.bytes, heap.all?.bytes ?? 0), { hint: "Of all bytes allocated" }),
+    shareColumn("Share", rows, (row) => fraction(row.bytes, heap.all?.bytes ?? 0), {
+      hint: "Of all bytes allocated",
+    }),
     numberColumn("Bytes", (row) => row.bytes, bytes),
     numberColumn("Objects", (row) => row.allocated),
     ...more,
@@ -32,7 +34,12 @@ const kindCard = (title, heap, rows) =>
     rows,
     textColumn("Name", (row) => row.name),
     numberColumn("Survived", (row) => row.survived, percent, "Lived through a collection"),
-    numberColumn("Promoted", (row) => row.promoted, percent, "Went from the young generation to the old"),
+    numberColumn(
+      "Promoted",
+      (row) => row.promoted,
+      percent,
+      "Went from the young generation to the old",
+    ),
   );
 
 /** @type {(heap: Heap) => HTMLElement} */
@@ -47,17 +54,22 @@ function sizeCard({ peak, final, all, collections: { minor, major }, sizes }) {
   const body = sizes.some(({ points }) => points.length > 0)
     ? timeChart("Heap size over time", sizes, bytes, "area")
     : emptyState("No heap sizes", "The VM gave none.");
-  return card({ title: "Heap", note: sizes.length > 1 ? "bytes in use, a line for each VM" : "bytes in use" }, figures, body);
+  return card(
+    { title: "Heap", note: sizes.length > 1 ? "bytes in use, a line for each VM" : "bytes in use" },
+    figures,
+    body,
+  );
 }
 
 /** @type {(heap: Heap) => HTMLElement} */
 function pauseCard({ pauses, pauseTimes }) {
-  if (!pauses) return card({ title: "Pauses" }, emptyState("No pauses", "The collector never ran."));
+  if (!pauses)
+    return card({ title: "Pauses" }, emptyState("No pauses", "The collector never ran."));
   const kept = pauseTimes.reduce((sum, { points }) => sum + points.length, 0);
   return card(
     { title: "Pauses", note: kept < pauses.count ? "the longest of each stretch of time" : "" },
     figureList([
-      ["Total", duration(pauses.total), `in ${integer(pauses.count)}`],
+      ["Total", duration(pauses.total), counted(pauses.count, "pause")],
       ["Median", duration(pauses.median)],
       ["p99", duration(pauses.p99)],
       ["Longest", duration(pauses.longest)],
@@ -68,9 +80,17 @@ function pauseCard({ pauses, pauseTimes }) {
 
 /** @type {(heap: Heap) => HTMLElement} */
 function lifetimeCard({ lifetimes }) {
-  if (lifetimes.length === 0) return card({ title: "Lifetimes" }, emptyState("No lifetimes", "The trace saw no object die."));
-  const bars = lifetimes.map(([under, value]) => ({ label: `<${compact(under)}`, title: `Lived under ${integer(under)} allocations`, value }));
-  return card({ title: "Lifetimes", note: "freed objects, by the allocations that they lived through" }, histogram("Lifetimes", bars));
+  if (lifetimes.length === 0)
+    return card({ title: "Lifetimes" }, emptyState("No lifetimes", "The trace saw no object die."));
+  const bars = lifetimes.map(([under, value]) => ({
+    label: `<${compact(under)}`,
+    title: `Lived under ${integer(under)} allocations`,
+    value,
+  }));
+  return card(
+    { title: "Lifetimes", note: "freed objects, by the allocations that they lived through" },
+    histogram("Lifetimes", bars),
+  );
 }
 
 /** @type {(heap: Heap) => Child[]} */

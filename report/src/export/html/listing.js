@@ -57,13 +57,13 @@ class Listing {
   }
 
   /**
-   * Scrolls a row to near the top, unless it is in sight.
-   * @param {number} index
+   * Scrolls some rows to near the top, unless they are in sight.
+   * @param {number} first
+   * @param {number} last
    */
-  reveal(index) {
-    const top = index * LISTING_ROW;
-    const { scrollTop, clientHeight } = this.node;
-    if (top < scrollTop || top + 3 * LISTING_ROW > scrollTop + clientHeight) this.scrollTo(index, clientHeight / LISTING_ROW / 3);
+  reveal(first, last) {
+    const [top, rows] = [this.node.scrollTop / LISTING_ROW, this.node.clientHeight / LISTING_ROW];
+    if (first < top || last + 2 > top + rows) this.scrollTo(first, rows / 4);
   }
 
   /**

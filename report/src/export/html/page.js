@@ -17,9 +17,15 @@ function stateSplit({ states }) {
   const bar = element("div", { class: "split-bar" });
   const legend = element("div", { class: "legend" });
   for (const [label, state, weight] of parts.filter(([, , weight]) => weight[0] > 0)) {
-    const [share, title, colour] = [shareOf(weight, states.total), `${label}: ${describe(weight, states.total)}`, `var(--${state})`];
+    const [share, title, colour] = [
+      shareOf(weight, states.total),
+      `${label}: ${describe(weight, states.total)}`,
+      `var(--${state})`,
+    ];
     bar.append(element("span", { title, style: `flex: ${share * 1000}; background: ${colour}` }));
-    legend.append(element("span", { title }, swatch(colour), label, element("b", {}, percent(share))));
+    legend.append(
+      element("span", { title }, swatch(colour), label, element("b", {}, percent(share))),
+    );
   }
   return element("div", { class: "split" }, bar, legend);
 }
@@ -29,22 +35,39 @@ function summary(scope) {
   const { asked, achieved } = data.hz;
   const figures = figureList([
     ["Duration", duration(data.nanoseconds)],
-    ["Samples", integer(scope.states.total[0]), scope.missed ? `${integer(scope.missed)} missed` : ""],
+    [
+      "Samples",
+      integer(scope.states.total[0]),
+      scope.missed ? `${integer(scope.missed)} missed` : "",
+    ],
     asked === 0 ? ["Sampling", "off"] : null,
-    achieved === null ? null : ["Rate", hertz(achieved), asked ? `of ${hertz(asked)}` : "mean of mixed rates"],
+    achieved === null
+      ? null
+      : ["Rate", hertz(achieved), asked ? `of ${hertz(asked)}` : "mean of mixed rates"],
     scope.executed === null ? null : ["Instructions", compact(scope.executed)],
     scope.heap?.peak ? ["Peak heap", bytes(scope.heap.peak)] : null,
   ]);
-  return [figures, stateSplit(scope), ...scope.caveats.map((caveat) => element("p", { class: "caveat" }, caveat))];
+  return [
+    figures,
+    stateSplit(scope),
+    ...scope.caveats.map((caveat) => element("p", { class: "caveat" }, caveat)),
+  ];
 }
 
 /** @type {(scope: Scope) => Child[]} */
 function overview(scope) {
   /** @type {<Row>(title: string, tab: string, table: Table<Row>) => Child} */
-  const brief = (title, tab, table) => table.rows.length > 0 && card({ title, tools: [element("a", { href: `#${tab}` }, "Show all")] }, table.node);
-  const why = data.hz.asked === 0 ? "Sampling was off." : "No tick found the VM running: the run was too short, paused or idle.";
+  const brief = (title, tab, table) =>
+    table.rows.length > 0 &&
+    card({ title, tools: [element("a", { href: `#${tab}` }, "Show all")] }, table.node);
+  const why =
+    data.hz.asked === 0
+      ? "Sampling was off."
+      : "No tick found the VM running: the run was too short, paused or idle.";
   return [
-    scope.states.running[0] > 0 ? new FlameGraph(scope).node : card({ title: "Flame graph" }, emptyState("No samples", why)),
+    scope.states.running[0] > 0
+      ? new FlameGraph(scope).node
+      : card({ title: "Flame graph" }, emptyState("No samples", why)),
     sideBySide(
       340,
       brief("Hottest functions", "functions", functionTable(scope, true)),
@@ -64,21 +87,38 @@ const TABS = [
   {
     name: "Functions",
     has: (scope) => scope.functions.length,
-    build: (scope) => [filteredCard("Functions", functionTable(scope, false), (row, query) => matchesFunction(data.functions[row.function], query))],
+    build: (scope) => [
+      filteredCard("Functions", functionTable(scope, false), (row, query) =>
+        matchesFunction(data.functions[row.function], query),
+      ),
+    ],
   },
   {
     name: "Lines",
     has: (scope) => scope.lines.length,
-    build: (scope) => [filteredCard("Lines", lineTable(scope, false), (row, query) => row.label.toLowerCase().includes(query))],
+    build: (scope) => [
+      filteredCard("Lines", lineTable(scope, false), (row, query) =>
+        row.label.toLowerCase().includes(query),
+      ),
+    ],
   },
   { name: "Source", has: (scope) => scope.functions.length },
   {
     name: "Opcodes",
     has: (scope) => scope.opcodes.length,
-    build: (scope) => [filteredCard("Opcodes", opcodeTable(scope, false), (row, query) => row.name.toLowerCase().includes(query)), pairCard(scope)],
+    build: (scope) => [
+      filteredCard("Opcodes", opcodeTable(scope, false), (row, query) =>
+        row.name.toLowerCase().includes(query),
+      ),
+    ],
   },
+  { name: "Pairs", has: (scope) => scope.pairs.length, build: (scope) => [pairCard(scope)] },
   { name: "Flags", has: (scope) => scope.flags.length, build: (scope) => [flagCard(scope)] },
-  { name: "Heap", has: (scope) => scope.heap, build: (scope) => (scope.heap ? heapView(scope.heap) : []) },
+  {
+    name: "Heap",
+    has: (scope) => scope.heap,
+    build: (scope) => (scope.heap ? heapView(scope.heap) : []),
+  },
   { name: "Counters", has: () => data.counters.length, build: () => [counterCard()] },
 ];
 
@@ -98,7 +138,13 @@ class Views {
     const { scope, sidebar } = this;
     const [name, id, line] = location.hash.slice(1).split("/");
     const current = this.tabs.find((tab) => tab.name.toLowerCase() === name) ?? TABS[0];
-    const links = this.tabs.map((tab) => element("a", { href: `#${tab.name.toLowerCase()}`, ...(tab === current && { "aria-current": "page" }) }, tab.name));
+    const links = this.tabs.map((tab) =>
+      element(
+        "a",
+        { href: `#${tab.name.toLowerCase()}`, ...(tab === current && { "aria-current": "page" }) },
+        tab.name,
+      ),
+    );
     hideTooltip();
     byId("summary").replaceChildren(...present(summary(scope)));
     byId("tabs").replaceChildren(...links);
@@ -107,18 +153,31 @@ class Views {
       this.built.set(current.name, nodes);
       byId("view").replaceChildren(...nodes);
     } else {
-      const hottest = scope.functions.find((row) => data.functions[row.function].kind === "code") ?? scope.functions[0];
-      const chosen = [Number(id), sidebar.current].find((id) => data.functions[id]) ?? hottest.function;
+      const hottest =
+        scope.functions.find((row) => data.functions[row.function].kind === "code") ??
+        scope.functions[0];
+      const chosen =
+        [Number(id), sidebar.current].find((id) => data.functions[id]) ?? hottest.function;
       showSource(byId("view"), sidebar, chosen, Number(line) || 0);
     }
   }
 }
 
-function start() {
-  document.title = `${data.program} · opscope`;
-  byId("program").textContent = data.program;
-  if (data.started) byId("started").textContent = new Date(data.started).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+/** Names the page after the script that the heaviest stack starts in, or else after the program. */
+function entitle() {
+  const outermost = data.scopes[0].tree.function.find((id) => data.functions[id].kind === "code");
+  const { file, line } = data.functions[outermost ?? -1] ?? {};
+  const script = line === 0 && file;
+  const date =
+    data.started &&
+    new Date(data.started).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  document.title = `${script || data.program} · opscope`;
+  byId("title").textContent = script || data.program;
+  byId("subtitle").textContent = [script && data.program, date].filter(Boolean).join(" · ");
+}
 
+function start() {
+  entitle();
   const views = data.scopes.map((scope) => new Views(scope));
   const vm = /** @type {HTMLSelectElement} */ (byId("vm"));
   for (const scope of data.scopes) vm.append(element("option", {}, scope.name));

@@ -50,7 +50,12 @@ function shareColumn(title, rows, share, { hint, colour } = {}) {
     key: share,
     cell(row) {
       const style = `--share: ${fraction(share(row), most) * 100}%; --fill: ${colour?.(row) ?? "var(--interpreter)"}`;
-      return element("span", { class: "share" }, element("span", {}, percent(share(row))), element("i", { style }));
+      return element(
+        "span",
+        { class: "share" },
+        element("span", {}, percent(share(row))),
+        element("i", { style }),
+      );
     },
   };
 }
@@ -79,7 +84,13 @@ class Table {
       this.draw();
     });
     const head = element("thead", {}, element("tr", {}, ...this.headings));
-    this.node = element("div", { class: "table" }, element("table", {}, head, this.body), this.nothing, this.more);
+    this.node = element(
+      "div",
+      { class: "table" },
+      element("table", {}, head, this.body),
+      this.nothing,
+      this.more,
+    );
     this.draw();
   }
 
@@ -105,16 +116,22 @@ class Table {
     const keyed = this.rows.map((row) => ({ row, key: this.sorted.key(row) }));
     keyed.sort((a, b) => (a.key < b.key ? -sign : a.key > b.key ? sign : 0));
     this.columns.forEach((column, index) => {
-      if (column === this.sorted) this.headings[index].setAttribute("aria-sort", this.descending ? "descending" : "ascending");
+      if (column === this.sorted)
+        this.headings[index].setAttribute(
+          "aria-sort",
+          this.descending ? "descending" : "ascending",
+        );
       else this.headings[index].removeAttribute("aria-sort");
     });
     this.body.replaceChildren();
     for (const { row } of keyed.slice(0, this.shown)) {
-      const cells = this.columns.map((column) => element("td", { class: column.text ? "text" : "number" }, column.cell(row)));
+      const cells = this.columns.map((column) =>
+        element("td", { class: column.text ? "text" : "number" }, column.cell(row)),
+      );
       this.body.append(element("tr", {}, ...cells));
     }
     this.nothing.hidden = keyed.length > 0;
     this.more.hidden = this.brief || keyed.length <= this.shown;
-    this.more.textContent = `Show more of ${integer(keyed.length)}`;
+    this.more.textContent = `Show more (${integer(keyed.length - this.shown)} left)`;
   }
 }

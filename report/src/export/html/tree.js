@@ -54,7 +54,8 @@ class Tree {
   /** @type {(node: number) => number[]} */
   children(node) {
     const children = [];
-    for (let child = node + 1; child < this.end[node]; child = this.end[child]) children.push(child);
+    for (let child = node + 1; child < this.end[node]; child = this.end[child])
+      children.push(child);
     return children;
   }
 
@@ -66,7 +67,7 @@ class Tree {
   under(wanted) {
     /** @type {Weight} */
     let sum = [0, 0];
-    for (let node = 1; node < this.size; ) {
+    for (let node = 1; node < this.size;) {
       const found = wanted[this.function[node]];
       if (found) sum = plus(sum, this.total(node));
       node = found ? this.end[node] : node + 1;
@@ -86,12 +87,16 @@ class Tree {
     const found = new Map();
     for (let node = 1; node < this.size; node++) {
       const caller = this.function[this.parent[node]];
-      const [own, other] = side === "callers" ? [this.function[node], caller] : [caller, this.function[node]];
+      const [own, other] =
+        side === "callers" ? [this.function[node], caller] : [caller, this.function[node]];
       if (own !== id || other < 0) continue;
       const { sum, end } = found.get(other) ?? { sum: 0, end: 0 };
       if (node >= end) found.set(other, { sum: sum + this.breadth[node], end: this.end[node] });
     }
-    return Array.from(found, ([other, { sum }]) => /** @type {[number, number]} */ ([other, sum])).sort((a, b) => b[1] - a[1]);
+    return Array.from(
+      found,
+      ([other, { sum }]) => /** @type {[number, number]} */ ([other, sum]),
+    ).sort((a, b) => b[1] - a[1]);
   }
 }
 

@@ -1,0 +1,24 @@
+-- Spends time under names that could break a page, and at the bottom of a very deep stack.
+
+---Keeps the VM busy for long enough to be sampled.
+---@return integer
+local function spin()
+  local sum, finish = 0, os.clock() + 0.04
+  repeat
+    for i = 1, 100000 do sum = sum + i end
+  until os.clock() > finish
+  return sum
+end
+
+---@param depth integer
+---@return integer
+local function descend(depth)
+  if depth == 0 then return spin() + 1 end
+  return descend(depth - 1) + 1
+end
+
+local source = "return (...)() + 1 -- </script><img src=x onerror=console.error(1)> \27[2J \xff"
+for _, name in ipairs { "</script><!--", "<b>bold</b>", "a;b 12", "two\nlines", "caf\xe9", "caf\xe8" } do
+  assert(load(source, "=" .. name))(spin)
+end
+descend(100000)

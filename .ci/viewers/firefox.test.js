@@ -1,0 +1,76 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+
+import { FOLDER, RECORDINGS, ask, expectedFunctions, exported, run } from "./recordings.js";
+
+/** @type {(...parameters: string[]) => string} */
+function profiler(...parameters) {
+  const environment = {
+    PROFILER_CLI_SESSION_DIR: join(FOLDER, "sessions"),
+    PROFILER_CLI_NO_SYMBOLICATE: "1",
+  };
+  return run("node_modules/.bin/profiler-cli", parameters, environment);
+}
+
+let sessions = 0;
+
+/**
+ * Loads a recording's export until the test ends, and returns a way to ask about it.
+ * @type {(context: import("node:test").TestContext, recording: string) => Promise<(...question: string[]) => any>}
+ */
+async function load(context, recording) {
+  const session = `session${sessions++}`;
+  const viewer = (...question) => JSON.parse(profiler(...question, "--session", session, "--json"));
+  context.after(() => profiler("stop", session));
+  try {
+    profiler("load", exported(recording, "firefox", "json"), "--session", session);
+  } catch (error) {
+    // The command gives its daemon half a second to start, which a busy machine overruns.
+    if (!error.stderr?.includes("did not become ready")) throw error;
+    await context.waitFor(() => viewer("status"), { interval: 500, timeout: 60_000 });
+  }
+  return viewer;
+}
+
+for (const recording of RECORDINGS) {
+  test(`the Firefox Profiler gives the report's samples for the ${recording} recording`, async (context) => {
+    const viewer = await load(context, recording);
+    const { threads } = viewer("thread", "list");
+    assert.equal(threads.length, recording === "merged" ? 2 : 1);
+    for (const { threadHandle, tid } of threads) {
+      const report = ask("report", recording, "--vm", String(tid));
+      const { functions } = viewer(
+        "thread",
+        "functions",
+        "--thread",
+        threadHandle,
+        "--include-idle",
+        "--limit",
+        "0",
+      );
+      assert.equal(
+        functions.reduce((sum, row) => sum + row.selfSamples, 0),
+        report.samples.total,
+      );
+      // The command takes all before a "!" for a library, and leaves that out of `name`.
+      const rows = functions.map((row) => [
+        row.nameWithLibrary,
+        [row.selfSamples, row.totalSamples],
+      ]);
+      assert.deepEqual(Object.fromEntries(rows), expectedFunctions(report));
+    }
+  });
+}
+
+test("the Firefox Profiler shows flags, collections and the heap", async (context) => {
+  const viewer = await load(context, "search");
+  const markers = JSON.stringify(viewer("thread", "markers"));
+  const flags = ask("report", "search").flags.filter((flag) => flag.name);
+  assert.notEqual(flags.length, 0);
+  for (const name of [...flags.map((flag) => flag.name), "GC pause", "Major collection"]) {
+    assert.ok(markers.includes(`"${name}"`), name);
+  }
+  const [memory] = viewer("counter", "list").counters;
+  assert.deepEqual([memory.label, memory.unit], ["Memory", "bytes"]);
+});
