@@ -24,7 +24,8 @@ fuzz_target!(|data: &[u8]| {
     match mode % 4 {
         0 => bytes.extend(data),
         1 => add_frames(&mut bytes, data),
-        _ => add_records(&mut bytes, data),
+        2 => add_records(&mut bytes, data, data.into()),
+        _ => add_records(&mut bytes, data, data.iter().map(small).collect()),
     }
     let vm = (mode & 8 != 0).then(|| "1".into());
     let options = Options { vm, timeline: true, stack_lines: mode & 16 != 0, heap: true };
@@ -65,18 +66,30 @@ fn add_frames(bytes: &mut Vec<u8>, mut data: &[u8]) {
 }
 
 /// Puts each record in `data` in a frame, and passes over the bytes that start none.
-fn add_records(bytes: &mut Vec<u8>, mut data: &[u8]) {
-    let mut sequence = u16::from(!bytes.is_empty());
-    while !data.is_empty() {
-        let mut rest = data;
+///
+/// `fields` is as long as `data`, and stands in for it in all but the tags.
+fn add_records(bytes: &mut Vec<u8>, data: &[u8], mut fields: Vec<u8>) {
+    let (mut sequence, mut at) = (u16::from(!bytes.is_empty()), 0);
+    while at < data.len() {
+        fields[at] = data[at] % 32;
+        let mut rest = &fields[at..];
         if Record::decode(&mut rest).is_ok() {
-            let compression = Compression::None;
+            let (compression, end) = (Compression::None, data.len() - rest.len());
             let header = Header { compression, heap_only: false, sequence, length: 0 };
-            add_frame(bytes, header, &data[..data.len() - rest.len()]);
-            (data, sequence) = (rest, sequence.wrapping_add(1));
+            add_frame(bytes, header, &fields[at..end]);
+            (at, sequence) = (end, sequence.wrapping_add(1));
         } else {
-            data = &data[1..];
+            at += 1;
         }
+    }
+}
+
+/// Makes most bytes small, so that options and lengths are valid and numbers refer to something.
+fn small(byte: &u8) -> u8 {
+    match byte {
+        ..0xa0 => byte & 1,
+        0xa0..0xf0 => byte & 7,
+        _ => 0xff,
     }
 }
 
