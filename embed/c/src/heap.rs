@@ -1,19 +1,36 @@
 //! The GC trace. Without a trace, each event returns at once.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 
 use opscope_std::{Birth, Deaths, Event, Vm};
 
-use crate::status::{Status, ask, guard};
+use crate::arguments::{array, given, string};
+use crate::status::{Outcome, Status, ask, bad, guard};
+
+/// Every death has an `opscope_gc_free`.
+pub const OPSCOPE_DEATHS_EXPLICIT: u32 = 0;
+/// A nursery object that is not promoted or moved during a minor collection is dead at its end.
+pub const OPSCOPE_DEATHS_NURSERY_SWEPT: u32 = 1;
+/// The trace has no objects, only pauses and totals.
+pub const OPSCOPE_DEATHS_UNTRACED: u32 = 2;
+
+/// The object is allocated in the young generation.
+pub const OPSCOPE_BIRTH_NURSERY: u32 = 0;
+/// It is allocated in the old generation, or in a heap without generations.
+pub const OPSCOPE_BIRTH_TENURED: u32 = 1;
+/// The census at the start of the trace finds it in the young generation.
+pub const OPSCOPE_BIRTH_FOUND_IN_NURSERY: u32 = 2;
+/// The census finds it elsewhere.
+pub const OPSCOPE_BIRTH_FOUND_TENURED: u32 = 3;
 
 #[inline(always)]
-fn trace<'a>(vm: Option<&Vm>, event: impl FnOnce(&Vm) -> Option<Event<'a>>) -> Status {
+fn trace<'a>(vm: Option<&Vm>, event: impl FnOnce(&Vm) -> Outcome<Event<'a>>) -> Status {
     guard(|| {
-        let vm = vm?;
+        let vm = given(vm, "vm")?;
         if vm.is_tracing() {
             vm.trace(event(vm)?);
         }
-        Some(())
+        Ok(())
     })
 }
 
@@ -21,27 +38,26 @@ fn address(object: *const c_void) -> u64 {
     object.addr() as u64
 }
 
-/// # Safety
-///
-/// `text` is null or a C string that lasts for `'a`.
-unsafe fn string<'a>(text: *const c_char) -> Option<&'a [u8]> {
-    // SAFETY: the caller vouches for it.
-    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
-}
-
 /// Starts a GC trace if a recording has asked for one since the last call, and tells so.
 ///
 /// Call it where the heap can be walked. On `true`, give the kinds, and then the objects that exist.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_start(vm: Option<&Vm>, deaths: u32) -> bool {
-    let deaths = [Deaths::Explicit, Deaths::NurserySwept, Deaths::Untraced].get(deaths as usize);
-    ask(|| vm.zip(deaths).is_some_and(|(vm, &deaths)| vm.start_trace(deaths)))
+    ask(|| {
+        let deaths = match deaths {
+            OPSCOPE_DEATHS_EXPLICIT => Deaths::Explicit,
+            OPSCOPE_DEATHS_NURSERY_SWEPT => Deaths::NurserySwept,
+            OPSCOPE_DEATHS_UNTRACED => Deaths::Untraced,
+            _ => return Err(bad("deaths is none of the OPSCOPE_DEATHS_ constants")),
+        };
+        Ok(given(vm, "vm")?.start_trace(deaths))
+    })
 }
 
 /// Whether the trace is still on. Keep the answer, so that a hook is one branch when it is off.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_is_tracing(vm: Option<&Vm>) -> bool {
-    vm.is_some_and(Vm::is_tracing)
+    ask(|| given(vm, "vm").map(Vm::is_tracing))
 }
 
 /// An object appears, at the instruction in the slot unless `birth` says that a census found it.
@@ -53,18 +69,19 @@ pub extern "C" fn opscope_gc_allocate(
     size: usize,
     birth: u32,
 ) -> Status {
-    use Birth::{FoundInNursery, FoundTenured, Nursery, Tenured};
     trace(vm, |_| {
-        let birth = *[Nursery, Tenured, FoundInNursery, FoundTenured].get(birth as usize)?;
-        Some(Event::Allocate { address: address(object), kind, size: size as u64, birth })
+        let birth = match birth {
+            OPSCOPE_BIRTH_NURSERY => Birth::Nursery,
+            OPSCOPE_BIRTH_TENURED => Birth::Tenured,
+            OPSCOPE_BIRTH_FOUND_IN_NURSERY => Birth::FoundInNursery,
+            OPSCOPE_BIRTH_FOUND_TENURED => Birth::FoundTenured,
+            _ => return Err(bad("birth is none of the OPSCOPE_BIRTH_ constants")),
+        };
+        Ok(Event::Allocate { address: address(object), kind, size: size as u64, birth })
     })
 }
 
 /// Names a kind of allocation, whose objects have `size` bytes, or 0 if that varies.
-///
-/// # Safety
-///
-/// `name` is a C string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opscope_gc_kind(
     vm: Option<&Vm>,
@@ -73,20 +90,20 @@ pub unsafe extern "C" fn opscope_gc_kind(
     name: *const c_char,
 ) -> Status {
     // SAFETY: the caller vouches for the name.
-    let name = unsafe { string(name) };
-    trace(vm, |_| Some(Event::Kind { kind, size: size as u64, name: name? }))
+    let name = || unsafe { string(name, "name") };
+    trace(vm, |_| Ok(Event::Kind { kind, size: size as u64, name: name()? }))
 }
 
 /// An object, with the memory that it owns, has a new size.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_resize(vm: Option<&Vm>, object: *const c_void, size: usize) -> Status {
-    trace(vm, |_| Some(Event::Resize { address: address(object), size: size as u64 }))
+    trace(vm, |_| Ok(Event::Resize { address: address(object), size: size as u64 }))
 }
 
 /// An object dies.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_free(vm: Option<&Vm>, object: *const c_void) -> Status {
-    trace(vm, |_| Some(Event::Free { address: address(object) }))
+    trace(vm, |_| Ok(Event::Free { address: address(object) }))
 }
 
 /// An object enters the old generation. `to` is `from` if it does not move.
@@ -96,7 +113,7 @@ pub extern "C" fn opscope_gc_promote(
     from: *const c_void,
     to: *const c_void,
 ) -> Status {
-    trace(vm, |_| Some(Event::Promote { from: address(from), to: address(to) }))
+    trace(vm, |_| Ok(Event::Promote { from: address(from), to: address(to) }))
 }
 
 /// An object moves within its generation.
@@ -106,14 +123,10 @@ pub extern "C" fn opscope_gc_move(
     from: *const c_void,
     to: *const c_void,
 ) -> Status {
-    trace(vm, |_| Some(Event::Move { from: address(from), to: address(to) }))
+    trace(vm, |_| Ok(Event::Move { from: address(from), to: address(to) }))
 }
 
 /// Describes a class, once, before its first group.
-///
-/// # Safety
-///
-/// `name` is a C string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opscope_gc_class(
     vm: Option<&Vm>,
@@ -123,8 +136,8 @@ pub unsafe extern "C" fn opscope_gc_class(
     name: *const c_char,
 ) -> Status {
     // SAFETY: the caller vouches for the name.
-    let name = unsafe { string(name) };
-    trace(vm, |_| Some(Event::Class { class: id as u64, flags, finalizer, name: name? }))
+    let name = || unsafe { string(name, "name") };
+    trace(vm, |_| Ok(Event::Class { class: id as u64, flags, finalizer, name: name()? }))
 }
 
 /// Describes a group, which is a type, once, before its first object.
@@ -135,14 +148,10 @@ pub extern "C" fn opscope_gc_group(
     class_id: usize,
     flags: u32,
 ) -> Status {
-    trace(vm, |_| Some(Event::Group { group: address(group), class: class_id as u64, flags }))
+    trace(vm, |_| Ok(Event::Group { group: address(group), class: class_id as u64, flags }))
 }
 
-/// Names a group.
-///
-/// # Safety
-///
-/// `name` points to `length` bytes.
+/// Names a group, with `length` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opscope_gc_group_name(
     vm: Option<&Vm>,
@@ -151,9 +160,8 @@ pub unsafe extern "C" fn opscope_gc_group_name(
     length: usize,
 ) -> Status {
     // SAFETY: the caller vouches for the name.
-    let name =
-        (!name.is_null()).then(|| unsafe { std::slice::from_raw_parts(name.cast(), length) });
-    trace(vm, |_| Some(Event::GroupName { group: address(group), name: name? }))
+    let name = || unsafe { array(name.cast(), length, "name") };
+    trace(vm, |_| Ok(Event::GroupName { group: address(group), name: name()? }))
 }
 
 /// An object gets a group, or none if that is null.
@@ -163,59 +171,59 @@ pub extern "C" fn opscope_gc_object(
     object: *const c_void,
     group: *const c_void,
 ) -> Status {
-    trace(vm, |_| Some(Event::Object { address: address(object), group: address(group) }))
+    trace(vm, |_| Ok(Event::Object { address: address(object), group: address(group) }))
 }
 
 /// An object gets a finalizer.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_finalizer(vm: Option<&Vm>, object: *const c_void) -> Status {
-    trace(vm, |_| Some(Event::Finalizer { address: address(object) }))
+    trace(vm, |_| Ok(Event::Finalizer { address: address(object) }))
 }
 
 /// An object's finalizer runs.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_finalize(vm: Option<&Vm>, object: *const c_void) -> Status {
-    trace(vm, |_| Some(Event::Finalize { address: address(object) }))
+    trace(vm, |_| Ok(Event::Finalize { address: address(object) }))
 }
 
 /// A collection starts. If no pause overlaps it, it is one pause itself.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_collection_start(vm: Option<&Vm>, major: bool) -> Status {
-    trace(vm, |vm| Some(Event::CollectionStart { major, time: vm.now() }))
+    trace(vm, |vm| Ok(Event::CollectionStart { major, time: vm.now() }))
 }
 
 /// A collection ends.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_collection_end(vm: Option<&Vm>, major: bool) -> Status {
-    trace(vm, |vm| Some(Event::CollectionEnd { major, time: vm.now() }))
+    trace(vm, |vm| Ok(Event::CollectionEnd { major, time: vm.now() }))
 }
 
 /// The collector takes over from the program.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_pause_start(vm: Option<&Vm>) -> Status {
-    trace(vm, |vm| Some(Event::PauseStart { time: vm.now() }))
+    trace(vm, |vm| Ok(Event::PauseStart { time: vm.now() }))
 }
 
 /// The program goes on.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_pause_end(vm: Option<&Vm>) -> Status {
-    trace(vm, |vm| Some(Event::PauseEnd { time: vm.now() }))
+    trace(vm, |vm| Ok(Event::PauseEnd { time: vm.now() }))
 }
 
 /// The size of the whole heap, by the VM's own accounts.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_total(vm: Option<&Vm>, bytes: usize) -> Status {
-    trace(vm, |vm| Some(Event::Total { bytes: bytes as u64, time: vm.now() }))
+    trace(vm, |vm| Ok(Event::Total { bytes: bytes as u64, time: vm.now() }))
 }
 
 /// The size of the memory that belongs to no object, which counts as `kind`.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_unowned(vm: Option<&Vm>, kind: u8, bytes: usize) -> Status {
-    trace(vm, |_| Some(Event::Unowned { kind, bytes: bytes as u64 }))
+    trace(vm, |_| Ok(Event::Unowned { kind, bytes: bytes as u64 }))
 }
 
 /// The program is over, and the VM is about to tear its heap down. The trace ends here.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_gc_end(vm: Option<&Vm>) -> Status {
-    trace(vm, |vm| Some(Event::End { time: vm.now() }))
+    trace(vm, |vm| Ok(Event::End { time: vm.now() }))
 }
