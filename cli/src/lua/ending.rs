@@ -3,12 +3,11 @@
 //! A signal may arrive while the script is in a coroutine or a blocking call, so a thread of its
 //! own waits to do the work, and then lets the signal end the process.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_uint};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
-use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::{self, Thread};
-use std::time::Duration;
 use std::{io, mem, process, ptr};
 
 const FATAL_SIGNALS: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGPIPE, libc::SIGTERM];
@@ -17,8 +16,8 @@ const FATAL_SIGNALS: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGPIPE, li
 /// script was stopped with a lock that it needs, such as the allocator's.
 const HOLD_MILLISECONDS: c_int = 1000;
 
-/// A fatal signal ends the process after this long, even if an output is stuck.
-const DEADLINE: Duration = Duration::from_secs(10);
+/// After a fatal signal, an alarm ends the process this much later, even if an output is stuck.
+const DEADLINE_SECONDS: c_uint = 15;
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -105,13 +104,14 @@ fn watch() {
     while SIGNAL.load(SeqCst) == 0 {
         thread::park();
     }
-    let (running, ended) = mpsc::channel::<()>();
-    // If no thread can be made, the sender is dropped and the wait ends at once.
-    let _ = thread::Builder::new().spawn(move || {
-        finish();
-        drop(running);
-    });
-    let _ = ended.recv_timeout(DEADLINE);
+    // Nothing here may need a lock, or sampling would go on while the script stands still.
+    // SAFETY: the default action runs no code of ours.
+    unsafe {
+        libc::signal(libc::SIGALRM, libc::SIG_DFL);
+        libc::alarm(DEADLINE_SECONDS);
+    }
+    change_mask(libc::SIG_UNBLOCK, &signals(&[libc::SIGALRM]));
+    finish();
     die(SIGNAL.load(SeqCst));
 }
 
