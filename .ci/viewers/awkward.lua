@@ -1,4 +1,5 @@
--- Spends time under names that could break a page, and at the bottom of a very deep stack.
+-- Spends time under names that could break a page, far down a long file, and under a very
+-- deep stack.
 
 ---Keeps the VM busy for long enough to be sampled.
 ---@return integer
@@ -21,4 +22,6 @@ local source = "return (...)() + 1 -- </script><img src=x onerror=console.error(
 for _, name in ipairs { "</script><!--", "<b>bold</b>", "a;b 12", "two\nlines", "caf\xe9", "caf\xe8" } do
   assert(load(source, "=" .. name))(spin)
 end
+local wait = "local finish = os.clock() + 0.04 repeat until os.clock() > finish -- far down"
+assert(load(("\n"):rep(50000) .. wait, "=long"))()
 descend(100000)

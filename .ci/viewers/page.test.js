@@ -229,6 +229,13 @@ pageTest("markup in names and source stays text", pageOf("awkward"), async (page
   assert.equal(await page.locator("img").count(), 0);
 });
 
+pageTest("a long file opens at its hot line", pageOf("awkward"), async (page) => {
+  await page.getByRole("link", { name: "long:50001" }).click();
+  const source = page.getByRole("region", { name: "Source" });
+  await source.locator(".chosen.warm", { hasText: "-- far down" }).waitFor();
+  assert.ok((await source.locator(".row").count()) < 1000, "only rows near it are built");
+});
+
 pageTest("the theme follows the system, and its button", pageOf("empty"), async (page) => {
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();

@@ -52,7 +52,7 @@ impl Counts {
         let due = (u128::from(self.so_far.nanos) * samples + nanos / 2)
             .checked_div(nanos)
             .map_or(self.so_far.samples, |due| due as u64);
-        due - std::mem::replace(&mut self.given, due)
+        due.saturating_sub(std::mem::replace(&mut self.given, due))
     }
 }
 

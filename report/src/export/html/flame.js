@@ -28,7 +28,7 @@ function frameColour(info, dark) {
   const hue = KINDS[info.kind].hue + ((hash >>> 24) / 255 - 0.6) * (info.kind === "code" ? 26 : 10);
   const shade = ((hash >>> 16) & 255) / 255;
   return dark
-    ? `hsl(${hue} 52% ${34 + shade * 10}%)`
+    ? `hsl(${hue} 58% ${(info.kind === "native" ? 36 : 42) + shade * 9}%)`
     : `hsl(${hue} 92% ${(info.kind === "native" ? 70 : 78) + shade * 9}%)`;
 }
 

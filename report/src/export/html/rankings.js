@@ -26,7 +26,7 @@ function functionTable(scope, brief) {
       textColumn(
         "Defined at",
         (row) => placeName(info(row)),
-        (row) => muted(placeName(info(row))),
+        (row) => element("bdi", { class: "muted" }, placeName(info(row))),
       ),
     sampled &&
       shareColumn("Self", rows, (row) => shareOf(row.self, whole), {

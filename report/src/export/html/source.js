@@ -109,8 +109,8 @@ function subjectCard(scope, id) {
       element(
         "dl",
         { class: "neighbours" },
-        ...neighbours("Called by", "callers"),
-        ...neighbours("Calls", "callees"),
+        ...neighbours("Callers", "callers"),
+        ...neighbours("Callees", "callees"),
       ),
   );
 }
@@ -289,7 +289,10 @@ function showSource(view, sidebar, id, line) {
       sidebar.node,
       subjectCard(scope, id),
       card(
-        { title: "Source", note: "a line's time includes its native calls" },
+        {
+          title: "Source",
+          note: scope.states.running[0] ? "a line's time includes its native calls" : "",
+        },
         source?.node ?? emptyState("No source", why),
       ),
       card(
