@@ -216,6 +216,8 @@ impl Tables {
             Record::Retire(retire) => {
                 self.amend(retire.space, retire.code, |block| block.last = retire.generation);
             }
+            // A VM has the same number whether or not its trace is analysed.
+            Record::Heap(heap) => _ = self.vm(heap.vm),
             Record::Measurement(measurement) => self.measure(&measurement),
             Record::Gap(gap) => {
                 let losses = if gap.lost == Lost::Code {

@@ -84,7 +84,8 @@ pub fn write<E: From<io::Error>>(
     let mut catalogue = Catalogue::default();
     let mut scopes = vec![Scope::new(profile, &mut catalogue)];
     for VmSamples { vm, .. } in separate_vms(profile) {
-        let heap = profile.heap.iter().flat_map(|it| &it.heaps).any(|heap| heap.vm == *vm);
+        // A VM whose definition is lost may show in GC frames alone, and moves the others' numbers.
+        let heap = profile.heap.is_some();
         let options = Options { vm: Some(vm.number().to_string()), heap, ..Options::default() };
         scopes.push(Scope::new(&read(&options)?, &mut catalogue));
     }

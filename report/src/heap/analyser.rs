@@ -11,6 +11,9 @@ use super::summary::Summary;
 use super::trace::Trace;
 use crate::tables::{Tables, VmId};
 
+/// The most traces that are not their VM's latest. A start takes two bytes, and a trace far more.
+const MAX_RESTARTS: usize = 1 << 16;
+
 /// A VM's latest trace.
 struct Latest {
     /// Its index in [`Analyser::traces`].
@@ -45,6 +48,7 @@ impl Analyser {
         if births_of.replace(vm) != Some(vm) {
             births.forget();
         }
+        let vms = latest.len();
         let latest = latest.entry(vm).or_insert_with(|| {
             traces.push(Trace::midway(vm));
             Latest { trace: traces.len() - 1, lost_frames, dropped_before: 0 }
@@ -56,6 +60,9 @@ impl Analyser {
         while let Some((deaths, time)) =
             follow(&mut traces[latest.trace], &mut words, tables, births)?
         {
+            if traces.len() - vms >= MAX_RESTARTS {
+                return Err(Malformed);
+            }
             births.forget();
             let new = Trace::new(vm, deaths, time);
             let old = &mut traces[latest.trace];

@@ -4,6 +4,7 @@ use opscope_core::format::record::{Gap, Heap, Lost, Text};
 use opscope_core::heap::{Deaths, Event};
 use opscope_report::heap::Figure::{Allocated, Final, Lifetimes, Live, Pauses, Peak};
 use opscope_report::synthetic::Recording;
+use opscope_report::{Options, Profile};
 
 use super::{TABLE, allocated_by_site, allocated_by_type, analyse, free, new, started};
 
@@ -69,6 +70,25 @@ fn a_capture_that_begins_midway_takes_names_that_come_later() {
     assert_eq!(allocated_by_site(&heap), "[unknown]: 1, a.lua:2: 1");
     assert_eq!(allocated_by_type(&heap), "table: 2");
     assert_eq!((heap.doubts.gaps, heap.peak_bytes), (1, None));
+}
+
+#[test]
+fn a_vm_known_by_its_trace_alone_has_a_number_in_every_reading() {
+    let mut recording = Recording::new(0);
+    recording.vm = 9;
+    recording.trace([new(64, 1)]).add_vm("last");
+    for heap in [false, true] {
+        let options = Options { heap, vm: Some("3".into()), ..Options::default() };
+        let tables = Profile::read(&recording.finish()[..], &options).unwrap().tables;
+        assert_eq!(Vec::from_iter(tables.selected_vms().map(|(_, vm)| &vm.name)), ["last"]);
+    }
+}
+
+#[test]
+fn absurdly_many_restarts_read_as_damage() {
+    let start = Event::Start { deaths: Deaths::Untraced, time: 0 };
+    let heap = analyse(Recording::new(0).trace(std::iter::repeat_n(start, 200_000)));
+    assert_eq!((heap.heaps.len(), heap.doubts.gaps), (65_536, 1));
 }
 
 #[test]
