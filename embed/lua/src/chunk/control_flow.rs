@@ -26,23 +26,14 @@ pub(super) fn is_branch(instruction: Instruction) -> bool {
     opcode.is_test() || matches!(opcode, FORPREP | FORLOOP | TFORLOOP)
 }
 
-/// The successors of the instruction at `pc`, or `None` for just the next one. `ends_line`
-/// tells whether that one is on another line.
-pub(super) fn successors(
-    instruction: Instruction,
-    pc: u32,
-    length: u32,
-    ends_line: bool,
-) -> Option<Vec<Successor>> {
+/// The successors of the instruction at `pc`, or `None` for just the next one.
+pub(super) fn successors(instruction: Instruction, pc: u32, length: u32) -> Option<Vec<Successor>> {
     let (next, after_next) = (i64::from(pc) + 1, i64::from(pc) + 2);
     let target = instruction.target(pc).unwrap_or(next);
     let second_edge = Some(executions(pc) + 1);
     // Only this instruction leads to the `JMP` or `MMBIN` after it, so that one's count is the edge's.
     let into_next = Some(executions(pc + 1));
     let edges: &[_] = match instruction.opcode() {
-        // The `RETURN` after it runs only if a C function yields, which must not enter the line
-        // again, nor make a line of its own count as missed.
-        TAILCALL if !ends_line => &[(next, into_next)],
         RETURN | RETURN0 | RETURN1 | TAILCALL => &[],
         JMP | TFORPREP => &[(target, None)],
         LOADKX | NEWTABLE | LFALSESKIP => &[(after_next, None)],

@@ -104,7 +104,7 @@ impl Snapshot {
                 // Its own line is the script's first, often a comment, which no line hook reports.
                 line: if opcode == Opcode::VARARGPREP { next_line } else { line },
                 text: disassembly::text(&function, pc, instruction, &children),
-                successors: control_flow::successors(instruction, pc, length, line != next_line),
+                successors: control_flow::successors(instruction, pc, length),
                 branch: control_flow::is_branch(instruction),
                 counter: Some(control_flow::executions(pc)),
                 throws: Some(control_flow::throws(pc, length)),

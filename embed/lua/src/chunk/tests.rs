@@ -123,7 +123,7 @@ fn instructions_have_operands_and_counted_edges() {
         "CLOSE 1",
         "GETTABUP 1 0 3 ; _ENV \"f\"",
         "LOADK 2 4 ; \"a\\n\"",
-        "TAILCALL 1 2 1k ; 1 in -> 25#50",
+        "TAILCALL 1 2 1k ; 1 in ->",
         "RETURN 1 0 1k ; all out ->",
         "RETURN 1 1 1k ; 0 out ->",
     ];
