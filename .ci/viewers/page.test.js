@@ -277,6 +277,9 @@ pageTest(
     assert.equal(await frameAt(page, 0.5025, last), "the leaf");
     await page.mouse.click(...(await inFlame(page, 0.5025, last)));
     assert.equal(await selectedFrame(page), "the leaf");
+    await openTab(page, "Opcodes");
+    await openTab(page, "Overview");
+    assert.equal(await frameAt(page, 0.1, last), "the leaf", "it keeps its place");
     await page.getByRole("searchbox").fill("the leaf");
     assert.match(await page.locator("output").innerText(), / 200 samples$/);
   },

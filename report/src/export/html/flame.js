@@ -45,6 +45,8 @@ class FlameGraph {
     /** @type {number[]} The nodes wide enough to draw. */
     this.visible = [];
     this.width = 0;
+    /** Kept here, as the browser forgets it while another tab is in sight. */
+    this.scrolled = 0;
 
     this.canvas = element("canvas");
     this.extent = element("div", {}, this.canvas);
@@ -84,7 +86,10 @@ class FlameGraph {
   listen() {
     new ResizeObserver(() => requestAnimationFrame(() => this.layOut())).observe(this.viewport);
     addEventListener("themechange", () => this.draw());
-    this.viewport.addEventListener("scroll", () => this.draw());
+    this.viewport.addEventListener("scroll", () => {
+      this.scrolled = this.viewport.scrollTop;
+      this.draw();
+    });
     this.viewport.addEventListener("keydown", (event) => this.press(event));
     this.canvas.addEventListener("mousemove", (event) => this.hover(this.nodeAt(event), event));
     this.canvas.addEventListener("mouseleave", (event) => this.hover(-1, event));
@@ -223,6 +228,7 @@ class FlameGraph {
 
   layOut() {
     const { tree, zoomed } = this;
+    if (!this.viewport.isConnected) return;
     this.width = this.viewport.clientWidth;
     this.visible = [zoomed];
     for (let node = zoomed; node > 0; node = tree.parent[node])
@@ -241,6 +247,7 @@ class FlameGraph {
     if (zoomed === 0)
       this.extent.style.minHeight = `min(${(deepest + 1) * FLAME_ROW}px, var(--flame-height))`;
     this.extent.style.height = `${(deepest + 1) * FLAME_ROW}px`;
+    this.viewport.scrollTop ||= this.scrolled;
     this.draw();
   }
 
