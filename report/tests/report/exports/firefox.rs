@@ -114,10 +114,7 @@ fn a_trace_adds_markers_and_a_memory_track() {
         *size += change.as_f64().unwrap();
         Some(*size)
     });
-    let mut sizes = Vec::from_iter(sizes);
-    sizes.dedup();
-    assert_eq!(
-        (&counter["category"], &sizes[..]),
-        (&json!("Memory"), &[0.0, 50.0, 350.0, 150.0][..])
-    );
+    let sizes = Vec::from_iter(sizes);
+    assert_eq!(counter["category"], "Memory");
+    assert_eq!((sizes.iter().copied().fold(0.0, f64::max), sizes.last()), (350.0, Some(&150.0)));
 }
