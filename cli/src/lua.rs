@@ -74,6 +74,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let is_script = script.is_some() && script == output;
         ensure!(!is_script, "will not write to {}: it is the script", name(&arguments.output));
     }
+    Profiler::global().name_program(command_line.script().unwrap_or(Path::new("lua")));
     standalone::restore_sigpipe();
     ending::around(|| Run::start(arguments).map(|run| || run.finish()))?;
     Ok(command_line.run())

@@ -93,7 +93,7 @@ impl<C: TallyCell, S: AsRef<[[C; 2]]> + AsMut<[[C; 2]]>> Tally<C, S> {
         let whole = if spot == Spot::IDLE { IDLE } else { STATES + state as usize };
         let opcode = if location >= Sample::MIN_LOCATION as u64 { resolve(location) } else { None };
         let part = match (opcode, state) {
-            (None, State::Interpreter | State::Host) if location == 0 => None,
+            (None, _) if location == 0 => None,
             (None, _) => Some(UNATTRIBUTED),
             (Some(_), State::Host) => None,
             (Some(opcode), _) => {

@@ -1,5 +1,6 @@
 //! The root of everything: code spaces, their VMs, and a recording of them.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -23,6 +24,12 @@ impl Profiler {
     pub fn global() -> &'static Self {
         static GLOBAL: LazyLock<Profiler> = LazyLock::new(Profiler::new);
         &GLOBAL
+    }
+
+    /// Gives later recordings a title, such as a script's name, in place of the executable's.
+    pub fn name_program(&self, name: impl Into<OsString>) {
+        let name = Some(name.into());
+        self.0.lock().program = name;
     }
 
     /// A space for code whose opcodes have these names, from opcode 0 up.

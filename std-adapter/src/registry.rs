@@ -1,6 +1,7 @@
 //! What a profiler knows of its code and VMs, so that a recording can start at any time.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Weak};
@@ -30,6 +31,7 @@ pub(crate) struct State {
     pub(crate) spaces: BTreeMap<u32, SpaceState>,
     pub(crate) blocks: Slab<BlockState>,
     pub(crate) vms: BTreeMap<u32, VmState>,
+    pub(crate) program: Option<OsString>,
     pub(crate) next_space: u32,
     pub(crate) next_vm: u32,
     pub(crate) feed: Option<Feed>,

@@ -72,7 +72,8 @@ impl Writer {
     pub(crate) fn new(registry: Arc<Registry>, session: Arc<Session>, sink: Sink) -> Self {
         let options = session.options;
         let mut out = Output::new(sink, Some(session.clone()));
-        let program = std::env::args_os().next().unwrap_or_default();
+        let program = registry.lock().program.clone();
+        let program = program.or_else(|| std::env::args_os().next()).unwrap_or_default();
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         out.put(record::Begin {
             repeat: false,

@@ -28,6 +28,8 @@ void hook_closing(lua_State *L) {
   HOOK_GC(g, (trace_totals(g), opscope_gc_end(g->hooks.vm)));
   g->hooks.tracing = false;
   g->hooks.running = L;
+  /* With `os.exit`, the slot holds code that the teardown retires. */
+  opscope_publish(L->probe, OPSCOPE_IDLE);
 }
 
 LUAI_FUNC void hook_exit(lua_State *L);

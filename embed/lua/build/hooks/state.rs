@@ -27,6 +27,11 @@ pub const EDITS: &[Edit] = &[
     Edit::after("lstate.c", "  G(L) = g;\n", "  L->probe = g->hooks.probe;\n"),
     Edit::after("lstate.c", "  luai_userstateopen(L);\n", "  hook_serve(L);\n"),
     Edit::before("lstate.c", "  if (!completestate(g))", "  hook_closing(L);\n"),
+    Edit::replace(
+        "lstate.c",
+        "luaC_freeallobjects(L);  /* collect all objects */",
+        "HOOK_PAUSE(L, luaC_freeallobjects(L));",
+    ),
     Edit::before(
         "lstate.c",
         "  lua_assert(gettotalbytes(g) == sizeof(LG));",

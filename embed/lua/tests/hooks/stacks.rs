@@ -153,6 +153,11 @@ fn collector_work_shows_under_the_code_that_caused_it() {
 }
 
 #[test]
+fn closing_the_state_is_collector_work() {
+    assert_stacks(&with_work("arm_free()"), &[("[gc]", 1)]);
+}
+
+#[test]
 fn tail_calls_leave_no_frames() {
     let profile = with_work(
         "local function spin(n) if n % 500000 == 0 then work() end if n > 0 then return spin(n - 1) end end
