@@ -1,0 +1,135 @@
+//! Holds the recording against the VMs' own account.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+
+use anyhow::{Context, Result, ensure};
+use opscope_report::Profile;
+use opscope_report::counts::Counts;
+use opscope_report::heap::HeapProfile;
+use opscope_report::tables::Losses;
+
+use crate::ledger::{LASTING, Ledger, Memory};
+
+/// The MiB by which allocated memory may grow: three VMs' rings that wait for the writer.
+const ALLOCATED_SLACK: u64 = 8;
+/// Resident memory also grows as rings go round for the first time.
+const RESIDENT_SLACK: u64 = 64;
+
+#[derive(Default)]
+struct Audit {
+    failures: u32,
+}
+
+pub fn run(ledger: &Ledger, profile: &Profile) -> Result<()> {
+    let counts = profile.counts.as_ref().context("the recording has no counts")?;
+    let heap = profile.heap.as_ref().context("the recording has no GC trace")?;
+    let states = profile.states;
+    println!(
+        "{} VMs ran {} chunks in {:.0} s",
+        ledger.vms,
+        ledger.chunks,
+        profile.tables.nanos() as f64 / 1e9
+    );
+    println!("{} instructions, {} GC events", counts.executed(), heap.events);
+    println!(
+        "{} samples, {} running, {} unattributed; {} ticks missed",
+        states.total().samples,
+        states.running().samples,
+        states.unattributed.samples,
+        states.missed
+    );
+    let mut audit = Audit::default();
+    audit.samples(ledger, profile);
+    audit.counts(ledger, profile, counts);
+    audit.heap(ledger, heap);
+    audit.memory("allocated", ledger, |memory| memory.allocated, ALLOCATED_SLACK);
+    audit.memory("resident", ledger, |memory| memory.resident, RESIDENT_SLACK);
+    ensure!(audit.failures == 0, "{} checks failed", audit.failures);
+    Ok(())
+}
+
+fn by_file(rows: impl Iterator<Item = (Option<String>, u64)>) -> BTreeMap<String, u64> {
+    let mut totals = BTreeMap::new();
+    rows.for_each(|(file, count)| *totals.entry(file.unwrap_or_default()).or_default() += count);
+    totals
+}
+
+impl Audit {
+    fn check<T: Debug + PartialEq>(&mut self, what: &str, found: T, expected: T) {
+        if found == expected {
+            println!("ok      {what}");
+        } else {
+            println!("FAILED  {what}: {found:?}, and not {expected:?}");
+            self.failures += 1;
+        }
+    }
+
+    fn samples(&mut self, ledger: &Ledger, profile: &Profile) {
+        let tables = &profile.tables;
+        self.check("the recording is complete", tables.complete(), true);
+        self.check("it has every VM", tables.vms.len() as u64, ledger.vms);
+        // A tick that finds its ring full is counted as missed, as the next check shows.
+        let mut losses = tables
+            .vms
+            .iter()
+            .map(|vm| Losses { ticks: 0, ..vm.losses })
+            .chain([tables.runs[0].losses]);
+        self.check(
+            "no stack, GC event or code is lost",
+            losses.find(|it| *it != Losses::default()),
+            None,
+        );
+        let lasting = profile.vms.iter().filter(|it| tables[it.vm].name == LASTING);
+        let due: BTreeSet<_> =
+            lasting.map(|it| it.states.total().samples + it.states.missed).collect();
+        self.check("the lasting VMs account for the same number of ticks", due.len(), 1);
+        let samples = |name| {
+            let rows = profile.functions.iter().filter(|row| tables[row.function].name == name);
+            rows.map(|row| row.total.samples).sum::<u64>()
+        };
+        self.check("code that ran has samples", samples("churn") > 0, true);
+        self.check("code that never ran has none", samples("decoy"), 0);
+        // Each VM registers its own code, and only while it is idle, so no tick can be in doubt.
+        self.check("every sample has its code", profile.states.unattributed.samples, 0);
+    }
+
+    fn counts(&mut self, ledger: &Ledger, profile: &Profile, counts: &Counts) {
+        let tables = &profile.tables;
+        let named =
+            |name| counts.functions.iter().filter(move |it| tables[it.function].name == name);
+        let entries =
+            named("churn").map(|it| (tables[it.function].file.clone(), it.lines(tables)[&6]));
+        self.check("each file's loop has its exact count", &by_file(entries), &ledger.turns);
+        let executed =
+            counts.opcodes.iter().find(|it| it.name == "BXOR").map(|opcode| opcode.executed);
+        self.check("an opcode has its exact count", executed, Some(ledger.turns.values().sum()));
+        let calls = ["churn", "decoy"].map(|name| named(name).map(|it| it.calls()).sum::<u64>());
+        self.check("functions have their exact calls", calls, [ledger.chunks, 0]);
+    }
+
+    fn heap(&mut self, ledger: &Ledger, heap: &HeapProfile) {
+        let sites = heap.sites.iter().filter(|site| site.key.line == Some(5));
+        let tables = sites.map(|site| (site.key.file.clone(), site.counts.allocated.total()));
+        self.check("each file's loop has its exact allocations", &by_file(tables), &ledger.turns);
+        let doubts = &heap.doubts;
+        self.check(
+            "every GC event fits the ones before",
+            [doubts.dropped, doubts.gaps, doubts.unmatched],
+            [0; 3],
+        );
+        let what = format!("live bytes equal Lua's own total at {} points", doubts.checks);
+        self.check(&what, (doubts.checks > 0, doubts.disagreements), (true, 0));
+    }
+
+    /// Compares the low points of the second quarter and the last, which a leak lifts and a backlog
+    /// does not.
+    fn memory(&mut self, name: &str, ledger: &Ledger, bytes: fn(&Memory) -> u64, slack: u64) {
+        let quarters = ledger.memory.chunks(ledger.memory.len().div_ceil(4));
+        let lows: Vec<_> =
+            quarters.filter_map(|it| it.iter().map(bytes).min()).map(|low| low >> 20).collect();
+        let peak = ledger.memory.iter().map(bytes).max().unwrap_or(0) >> 20;
+        let what = format!("{name} memory is flat: lows of {lows:?} MiB by quarter, peak {peak}");
+        self.check(&what, matches!(lows[..], [_, early, _, late] if late <= early + slack), true);
+    }
+}
