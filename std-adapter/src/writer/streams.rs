@@ -115,6 +115,9 @@ impl Streams {
             *packer = HeapPacker::default();
             shapes.clear();
             addresses.clear();
+        } else if now {
+            // Otherwise each of many VMs would keep the buffers of its busiest moment.
+            self.heap = HeapBatch::default();
         }
     }
 

@@ -91,7 +91,10 @@ impl Audit {
         self.check("code that ran has samples", samples("churn") > 0, true);
         self.check("code that never ran has none", samples("decoy"), 0);
         // Each VM registers its own code, and only while it is idle, so no tick can be in doubt.
-        self.check("every sample has its code", profile.states.unattributed.samples, 0);
+        // Collector steps that the host causes, as by loading a chunk, have no code to begin with.
+        let unknown = profile.functions.iter().filter(|it| tables[it.function].name == "[unknown]");
+        let astray = unknown.map(|it| it.total.samples - it.own.helper.samples).sum::<u64>();
+        self.check("every sample in code finds that code", astray, 0);
     }
 
     fn counts(&mut self, ledger: &Ledger, profile: &Profile, counts: &Counts) {
