@@ -37,6 +37,7 @@ pub enum Unit {
     Line,
     GcEvent,
     Allocation,
+    Call,
 }
 
 /// What a profiler delivered in one run.
@@ -64,6 +65,7 @@ impl Unit {
             Self::Line => "line",
             Self::GcEvent => "GC event",
             Self::Allocation => "allocation",
+            Self::Call => "call",
         }
     }
 }

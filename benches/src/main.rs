@@ -1,6 +1,7 @@
 //! What opscope costs and how accurate it is. `docs/benchmarks.md` has the method.
 
 mod bench;
+mod calls;
 mod commands;
 mod comparison;
 mod configuration;
@@ -65,6 +66,8 @@ enum Section {
     Splits,
     /// Shares sampled from another CPU and on the VM's own
     Shares,
+    /// Each call, through Rust, C and Lua
+    Calls,
     /// Each command, on small and large recordings
     Commands,
 }
@@ -89,7 +92,7 @@ fn main() -> Result<()> {
 
 fn measure(Arguments { sections, selection, .. }: &Arguments) -> Result<()> {
     use Section::*;
-    let all = [Overhead, Startup, Memory, Peers, Accuracy, Commands];
+    let all = [Overhead, Startup, Memory, Peers, Accuracy, Calls, Commands];
     let bench = Bench::build()?;
     machine::print(&bench);
     if cfg!(debug_assertions) {
@@ -128,6 +131,7 @@ impl Section {
             }
             Self::Splits => splits::run,
             Self::Shares => shares::run,
+            Self::Calls => calls::run,
             Self::Commands => commands::run,
         };
         run(bench, selection, targets)

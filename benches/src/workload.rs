@@ -11,7 +11,7 @@ pub struct Workload {
     needs: &'static [&'static str],
 }
 
-const fn tuned(name: &'static str) -> Workload {
+pub const fn tuned(name: &'static str) -> Workload {
     Workload { name, held_out: false, needs: &[] }
 }
 

@@ -1,0 +1,11 @@
+//! Compiles the loops that call opscope from C.
+
+fn main() {
+    let include =
+        std::env::var("DEP_OPSCOPE_INCLUDE").expect("opscope-c tells where its headers are");
+    println!("cargo::rerun-if-changed=src/calls/loops.c");
+    println!("cargo::rerun-if-changed={include}");
+    let mut build = cc::Build::new();
+    build.file("src/calls/loops.c").include(include).opt_level(2);
+    build.warnings_into_errors(true).compile("loops");
+}
