@@ -52,10 +52,9 @@ const CALLS: [Call; 7] = {
 const GC_EVENT: &str = "GC event";
 
 /// The script prints how many calls it made.
-const MADE: Output = Output {
-    unit: Unit::Call,
-    read: |_, run| Ok(Delivery { units: run.stdout.trim().parse()?, recorded: None }),
-};
+const MADE: Output = Output::new(Unit::Call, |_, run| {
+    Ok(Delivery { units: run.stdout.trim().parse()?, recorded: None })
+});
 
 static BASELINE: Configuration =
     Configuration::plain("baseline", "{baseline} scripts/calls.lua {name} {scale}").giving(MADE);

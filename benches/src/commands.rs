@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use crate::bench::{self, Bench, Start};
 use crate::cpus::Cpus;
-use crate::recording::{self, Report};
+use crate::recording::Recorded;
+use crate::report;
 use crate::selection::Selection;
 use crate::statistics::Estimate;
 use crate::table::{self, Table};
@@ -50,7 +51,7 @@ fn on_samples(
         let script = workload.script();
         bench
             .output(&format!("{{harness}} host --counts --ticks {ticks} -o {file} {script} 1e9"))?;
-        let samples = Report::read(bench, &file)?.samples.total;
+        let samples = Recorded::read(&bench.expand(&file))?.samples;
         recordings.push((
             format!("{} s: {samples} samples, {}", samples / HZ, size(bench, &file)?),
             file,
@@ -75,7 +76,7 @@ fn on_traces(bench: &Bench, selection: &Selection, targets: &mut Targets) -> Res
         let file = format!("{{scratch}}/{name}.opscope");
         let line = format!("{{opscope}} lua --quiet --gc -o {file} {} {scale}", RECORDS.script());
         let seconds = bench.run(&line, Cpus::All, Start::Directly)?.usage.wall;
-        let events = recording::gc_events(bench, &file)?;
+        let events = report::gc_events(bench, &file)?;
         let size = size(bench, &file)?;
         recordings
             .push((format!("{:.1} million events in {seconds:.2} s, {size}", events / 1e6), file));

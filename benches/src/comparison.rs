@@ -1,12 +1,14 @@
 //! Runs configurations on workloads in interleaved rounds, and pairs each run with its reference's.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::bench::{self, Bench, Start};
-use crate::configuration::{Configuration, Delivery, Recorded};
+use crate::bench::{self, Bench, Run, Start};
+use crate::configuration::{Configuration, Delivery, Unit};
 use crate::process::Usage;
+use crate::recording::Recorded;
 use crate::statistics::{Estimate, mean};
 use crate::workload::{EMPTY, Workload};
 
@@ -27,6 +29,7 @@ pub struct Comparison<'a> {
     trials: HashMap<(&'static str, Workload), Vec<Trial>>,
     /// By workload and scale.
     checksums: HashMap<(Workload, u64), Option<String>>,
+    counted: HashMap<(Workload, Unit), f64>,
 }
 
 impl<'a> Comparison<'a> {
@@ -58,8 +61,8 @@ impl<'a> Comparison<'a> {
                 }
             }
         }
-        let (trials, checksums) = Default::default();
-        Ok(Self { bench, configurations, workloads, scale, start, trials, checksums })
+        let (trials, checksums, counted) = Default::default();
+        Ok(Self { bench, configurations, workloads, scale, start, trials, checksums, counted })
     }
 
     /// Runs everything once, in a shuffled order that keeps a workload's runs together. The empty
@@ -101,8 +104,18 @@ impl<'a> Comparison<'a> {
             checksum.is_some() && checksum == first.as_deref(),
             "the checksum is {checksum:?}, and was {first:?} before"
         );
-        let delivery = configuration.output.map(|output| (output.read)(self.bench, &run));
-        Ok(Trial { usage: run.usage, delivery: delivery.transpose()?.unwrap_or_default() })
+        Ok(Trial { usage: run.usage, delivery: self.delivery(configuration, workload, &run)? })
+    }
+
+    fn delivery(&mut self, of: &Configuration, workload: Workload, run: &Run) -> Result<Delivery> {
+        let Some(output) = of.output else { return Ok(Delivery::default()) };
+        let delivery = (output.read)(self.bench, run)?;
+        let Some(count) = output.count_once else { return Ok(delivery) };
+        let units = match self.counted.entry((workload, output.unit)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => *place.insert(count(self.bench)?),
+        };
+        Ok(Delivery { units, ..delivery })
     }
 
     /// The configurations that have a reference.

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use crate::bench::{Bench, Run};
 use crate::cpus::Cpus;
-use crate::recording::{self, Report, Sizes};
+use crate::recording::Recorded;
+use crate::report::{self, Report};
 use crate::workload::Workload;
 
 #[derive(Clone, Copy)]
@@ -28,9 +29,11 @@ pub struct Configuration {
 pub struct Output {
     pub unit: Unit,
     pub read: fn(&Bench, &Run) -> Result<Delivery>,
+    /// Gives the units instead, where they take long to count and a workload always has as many.
+    pub count_once: Option<fn(&Bench) -> Result<f64>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Unit {
     Sample,
     Instruction,
@@ -44,17 +47,14 @@ pub enum Unit {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Delivery {
     pub units: f64,
+    /// What a recording of opscope's tells besides.
     pub recorded: Option<Recorded>,
 }
 
-/// What a recording of opscope's tells besides.
-#[derive(Clone, Copy, Debug)]
-pub struct Recorded {
-    pub seconds: f64,
-    /// The share of the ticks due that were taken, if any were due.
-    pub delivered: Option<f64>,
-    pub own_cpu: [f64; 2],
-    pub sizes: Sizes,
+impl Output {
+    pub const fn new(unit: Unit, read: fn(&Bench, &Run) -> Result<Delivery>) -> Self {
+        Self { unit, read, count_once: None }
+    }
 }
 
 impl Unit {
@@ -86,6 +86,11 @@ impl Configuration {
         Self { hz: Some(hz), ..self.giving(output) }
     }
 
+    /// Leaves out the held-out workloads, to save time on a configuration that has no target.
+    const fn tuned_only(self) -> Self {
+        Self { takes: |workload| !workload.held_out, ..self }
+    }
+
     pub const fn giving(self, output: Output) -> Self {
         Self { output: Some(output), ..self }
     }
@@ -110,27 +115,20 @@ impl Configuration {
     }
 }
 
-fn recorded(bench: &Bench, units: impl FnOnce(&Report) -> Result<f64>) -> Result<Delivery> {
-    let report = Report::read(bench, "{recording}")?;
-    let due = report.samples.total + report.samples.missed;
-    let recorded = Recorded {
-        seconds: report.seconds,
-        delivered: (due > 0.0).then(|| report.samples.total / due),
-        own_cpu: report.own_cpu(),
-        sizes: Sizes::read(bench, "{recording}")?,
-    };
-    Ok(Delivery { units: units(&report)?, recorded: Some(recorded) })
+fn instructions(bench: &Bench) -> Result<f64> {
+    Ok(Report::read(bench, "{recording}")?.opcodes.iter().filter_map(|it| it.executed).sum())
 }
 
-const SAMPLES: Output =
-    Output { unit: Unit::Sample, read: |bench, _| recorded(bench, |it| Ok(it.samples.total)) };
-const INSTRUCTIONS: Output = Output {
-    unit: Unit::Instruction,
-    read: |bench, _| recorded(bench, |it| Ok(it.opcodes.iter().filter_map(|it| it.executed).sum())),
-};
+const SAMPLES: Output = Output::new(Unit::Sample, |bench, _| {
+    let recorded = Recorded::read(&bench.expand("{recording}"))?;
+    Ok(Delivery { units: recorded.samples, recorded: Some(recorded) })
+});
+const INSTRUCTIONS: Output =
+    Output { unit: Unit::Instruction, count_once: Some(instructions), ..SAMPLES };
 const GC_EVENTS: Output = Output {
     unit: Unit::GcEvent,
-    read: |bench, _| recorded(bench, |_| recording::gc_events(bench, "{recording}")),
+    count_once: Some(|bench| report::gc_events(bench, "{recording}")),
+    ..SAMPLES
 };
 
 pub static BASELINE: Configuration = Configuration::plain("baseline", "{baseline}");
@@ -141,7 +139,8 @@ pub static SYSTEM: Configuration = BASELINE.versus("lua5.4", "lua5.4");
 pub static IDLE: Configuration = BASELINE.versus("not-recording", "{hooked}");
 pub static FLAT: Configuration = BASELINE
     .versus("10k-flat", "{opscope} lua --quiet --hz 10000 --no-stacks -o {recording}")
-    .sampling(10_000, SAMPLES);
+    .sampling(10_000, SAMPLES)
+    .tuned_only();
 pub static STACKS: Configuration = BASELINE
     .versus("10k-stacks", "{opscope} lua --quiet --hz 10000 -o {recording}")
     .sampling(10_000, SAMPLES);
@@ -155,7 +154,8 @@ pub static COUNTS: Configuration = BASELINE
     .giving(INSTRUCTIONS);
 pub static COUNTS_SAMPLED: Configuration = BASELINE
     .versus("counts-10k", "{opscope} lua --quiet --hz 10000 --counts -o {recording}")
-    .sampling(10_000, INSTRUCTIONS);
+    .sampling(10_000, INSTRUCTIONS)
+    .tuned_only();
 pub static GC: Configuration = Configuration {
     takes: Workload::is_allocation_heavy,
     ..BASELINE.versus("gc", "{opscope} lua --quiet --hz 0 --gc -o {recording}").giving(GC_EVENTS)

@@ -13,6 +13,7 @@ mod overhead;
 mod peers;
 mod process;
 mod recording;
+mod report;
 mod selection;
 mod shares;
 mod splits;

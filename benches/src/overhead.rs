@@ -8,6 +8,7 @@ use crate::bench::{Bench, Start};
 use crate::comparison::Comparison;
 use crate::configuration::*;
 use crate::cpus::Cpus;
+use crate::recording::Recorded;
 use crate::selection::Selection;
 use crate::statistics::Estimate;
 use crate::table::{self, NOTHING, Table};
@@ -30,7 +31,7 @@ pub static CONFIGURATIONS: [&Configuration; 11] = [
 ];
 
 /// A bare timer loop runs beside one in so many of a round's workloads.
-const TIMER_STRIDE: usize = 6;
+const TIMER_STRIDE: usize = 9;
 
 /// The shares of their ticks that bare timer loops delivered, by rate and CPUs.
 #[derive(Default)]
@@ -84,26 +85,26 @@ fn sets(results: &Comparison) -> (Vec<Workload>, Vec<Workload>) {
 }
 
 fn delivered(results: &Comparison, of: &Configuration) -> Option<f64> {
-    results.recorded(of, &results.workloads, |it, _| it.delivered)
+    results.recorded(of, &results.workloads, |it, _| it.delivered())
 }
 
 /// The bytes for each unit, in the frames that hold such units.
 fn bytes(results: &Comparison, of: &Configuration, on: &[Workload]) -> Option<f64> {
     results.recorded(of, on, |it, units| match of.unit()? {
-        Unit::Sample => Some(it.sizes.samples / units),
-        Unit::GcEvent => Some(it.sizes.heap / units),
+        Unit::Sample => Some(it.sample_bytes / units),
+        Unit::GcEvent => Some(it.heap_bytes / units),
         _ => None,
     })
 }
 
 fn file_bytes(results: &Comparison, of: &Configuration, on: &[Workload]) -> Option<f64> {
-    bytes(results, of, on).and(results.recorded(of, on, |it, units| Some(it.sizes.file / units)))
+    bytes(results, of, on).and(results.recorded(of, on, |it, units| Some(it.file_bytes / units)))
 }
 
 fn print_summary(results: &Comparison, rounds: usize) {
     let (tuned, held_out) = sets(results);
     let mut table =
-        Table::new(["Configuration", "Command", "All workloads", "Tuned to", "Held out"]);
+        Table::new(["Configuration", "Command", "All that it ran", "Tuned to", "Held out"]);
     for it in results.compared() {
         let ratio = |on: &[Workload]| table::estimate(results.ratio(it, on), 3, "x");
         table.row([
@@ -115,7 +116,7 @@ fn print_summary(results: &Comparison, rounds: usize) {
         ]);
     }
     table.print(&format!(
-        "Wall time against the same Lua without hooks: geometric means over {} workloads in {rounds} rounds, with 95% intervals.",
+        "Wall time against the same Lua without hooks: geometric means over {} workloads at `--rounds {rounds}`, with 95% intervals.",
         results.workloads.len()
     ));
 }
@@ -136,15 +137,15 @@ fn print_profiler(results: &Comparison, timers: &Timers) {
     ]);
     for it in results.compared() {
         let Some(unit) = it.unit() else { continue };
-        let cpu = |thread: usize| {
-            results.recorded(it, all, |it, _| Some(it.own_cpu[thread] / it.seconds))
+        let cpu = |thread: fn(Recorded) -> f64| {
+            results.recorded(it, all, |it, _| Some(thread(it) / it.seconds))
         };
         table.row([
             it.name.into(),
             table::percent(delivered(results, it)),
             table::percent(timers.delivery(it).map(|share| share.value)),
-            table::percent(cpu(0)),
-            table::percent(cpu(1)),
+            table::percent(cpu(|it| it.sampler_cpu)),
+            table::percent(cpu(|it| it.writer_cpu)),
             unit.name().into(),
             table::number(results.recorded(it, all, |it, units| Some(units / it.seconds)), 0, ""),
             table::estimate(results.cost(it, all), if unit == Unit::Sample { 0 } else { 2 }, " ns"),

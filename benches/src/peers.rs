@@ -37,7 +37,7 @@ static LUA_ALLOCATING: Configuration = Configuration {
 };
 
 const JSC_SAMPLES: Output =
-    Output { unit: Unit::Sample, read: |_, run| units(run.number_after("Total samples:")) };
+    Output::new(Unit::Sample, |_, run| units(run.number_after("Total samples:")));
 
 pub static CONFIGURATIONS: [&Configuration; 11] = [
     &CONTROL,
@@ -52,11 +52,11 @@ pub static CONFIGURATIONS: [&Configuration; 11] = [
     .sampling(10_000, JSC_SAMPLES),
     &LUAJIT
         .versus("luajit-1k", "luajit -joff -jp=i1rm0")
-        .sampling(1_000, Output { unit: Unit::Sample, read: luajit_samples }),
+        .sampling(1_000, Output::new(Unit::Sample, luajit_samples)),
     &LUA.versus("perf-10k", "perf record -F 10000 --no-buildid-cache --no-bpf-event -o {recording} lua5.4")
-        .sampling(10_000, Output { unit: Unit::Sample, read: perf_samples }),
+        .sampling(10_000, Output::new(Unit::Sample, perf_samples)),
     &LUA.versus("count-hook", "lua5.4 scripts/hook.lua")
-        .giving(Output { unit: Unit::Sample, read: |_, run| units(run.number_after("samples:")) }),
+        .giving(Output::new(Unit::Sample, |_, run| units(run.number_after("samples:")))),
     // It gives back counts only for scripts that its JIT holds, so their number is not known.
     &SPIDERMONKEY.versus(
         "pccount",
@@ -64,11 +64,8 @@ pub static CONFIGURATIONS: [&Configuration; 11] = [
     ),
     &LUA_BRIEFLY
         .versus("luacov", "lua5.4 scripts/coverage.lua -o {recording}")
-        .giving(Output { unit: Unit::Line, read: luacov_lines }),
-    &LUA_ALLOCATING.versus("heaptrack", "heaptrack -o {recording} lua5.4").giving(Output {
-        unit: Unit::Allocation,
-        read: |_, run| units(run.number_after("allocations:")),
-    }),
+        .giving(Output::new(Unit::Line, luacov_lines)),
+    &LUA_ALLOCATING.versus("heaptrack", "heaptrack -o {recording} lua5.4").giving(Output::new(Unit::Allocation, |_, run| units(run.number_after("allocations:")))),
 ];
 
 fn units(count: Result<f64>) -> Result<Delivery> {
@@ -155,7 +152,7 @@ fn print(results: &Comparison, rounds: usize) {
     }
     let names: Vec<_> = all.iter().map(|workload| workload.name).collect();
     table.print(&format!(
-        "Each against its own unprofiled VM on {}, in {rounds} rounds, with 95% intervals. Added CPU is a share of one, in all threads and processes.",
+        "Each against its own unprofiled VM on {}, at `--rounds {rounds}`, with 95% intervals. Added CPU is a share of one, in all threads and processes.",
         names.join(", ")
     ));
 }

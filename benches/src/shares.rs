@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::bench::{self, Bench, Start};
 use crate::configuration::STACKS;
 use crate::cpus::Cpus;
-use crate::recording::Report;
+use crate::report::Report;
 use crate::selection::Selection;
 use crate::statistics::Estimate;
 use crate::table::Table;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::bench::{self, Bench, Start};
 use crate::cpus::Cpus;
-use crate::recording::{Function, Report};
+use crate::report::{Function, Report};
 use crate::selection::Selection;
 use crate::statistics::{Estimate, mean};
 use crate::table::{self, Table};
