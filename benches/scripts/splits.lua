@@ -13,9 +13,13 @@ local function work(steps)
   return state
 end
 
-local calibration = now()
-work(200000)
-local step = (now() - calibration) / 200000
+-- The seconds of one step, from the least disturbed of a few tries.
+local step = math.huge
+for _ = 1, 5 do
+  local before = now()
+  work(20000)
+  step = math.min(step, (now() - before) / 20000)
+end
 
 --- Each case gives its two ways to spend a number of steps.
 ---@type table<string, fun(): fun(steps: integer), fun(steps: integer)>
