@@ -105,15 +105,17 @@ impl<'a> HeapWords<'a> {
         while let Some(&head) = bytes[0].split_off_first() {
             macro_rules! read {
                 ($head:expr) => {
-                    match decoder.push(read($head, &mut bytes, &mut self.lanes)?) {
-                        Some(event) => visit(event),
-                        None => continue,
+                    if let Some(event) = decoder.push(read($head, &mut bytes, &mut self.lanes)?)
+                        && let Some(found) = visit(event)
+                    {
+                        [self.shapes, self.addresses] = bytes;
+                        return Ok(Some(found));
                     }
                 };
             }
             const NURSERY: u8 = tag::NURSERY | HAS_EXTRA;
             const TENURED: u8 = tag::TENURED | HAS_EXTRA;
-            let found = match head {
+            match head {
                 NURSERY => read!(NURSERY),
                 TENURED => read!(TENURED),
                 tag::INTEGER => read!(tag::INTEGER),
@@ -123,10 +125,6 @@ impl<'a> HeapWords<'a> {
                 tag::ADDRESS => read!(tag::ADDRESS),
                 tag::OBJECT => read!(tag::OBJECT),
                 _ => read!(head),
-            };
-            if found.is_some() {
-                [self.shapes, self.addresses] = bytes;
-                return Ok(found);
             }
         }
         Ok(None)

@@ -79,11 +79,13 @@ impl Cohort {
     pub(super) fn bury(&mut self, age: u64, survived: bool) {
         self.survived[0] += u64::from(survived);
         let bin = (u64::BITS - (age / Lifetimes::limit(0)).leading_zeros()) as usize;
-        if bin >= self.lifetimes.len() {
+        if let Some(count) = self.lifetimes.get_mut(bin) {
+            *count += 1;
+        } else {
             std::hint::cold_path();
-            self.lifetimes.resize(bin + 1, 0);
+            self.lifetimes.resize(bin, 0);
+            self.lifetimes.push(1);
         }
-        self.lifetimes[bin] += 1;
     }
 
     pub(super) fn counts(&self) -> Counts {

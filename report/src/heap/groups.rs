@@ -54,6 +54,29 @@ struct Group {
 }
 
 #[derive(Default)]
+struct Lineages {
+    /// The label of each.
+    labels: Vec<usize>,
+    /// For each label, how many began with it, and the last of them.
+    begun: Vec<(u32, u32)>,
+}
+
+impl Lineages {
+    /// A lineage for `label`, and whether it is one of the first `own` and so not shared.
+    fn begin(&mut self, label: usize, own: u32) -> (u32, bool) {
+        if label >= self.begun.len() {
+            self.begun.resize(label + 1, (0, 0));
+        }
+        let (count, last) = &mut self.begun[label];
+        if *count <= own {
+            (*count, *last) = (*count + 1, self.labels.len() as u32);
+            self.labels.push(label);
+        }
+        (*last, *count <= own)
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Groups {
     live: FxHashMap<u64, Group>,
     /// The class that each of the VM's numbers stands for.
@@ -61,19 +84,27 @@ pub(super) struct Groups {
     classes: Numbered<Class>,
     /// Each is a naming and a class.
     labels: Numbered<(Naming, Option<usize>)>,
-    /// For each label, how many lineages began with it, and the last of them.
-    begun: Vec<(u32, u32)>,
-    /// The label of each lineage.
-    lineages: Vec<usize>,
+    /// The place and class number of the last group described, and their label.
+    last: Option<((Option<Place>, u64), usize)>,
+    lineages: Lineages,
 }
 
 impl Groups {
     pub(super) fn describe_class(&mut self, number: u64, class: Class) {
         self.described.insert(number, self.classes.number(class));
+        self.last = None;
     }
 
-    pub(super) fn describe(&mut self, address: u64, class: u64, naming: Naming) {
-        let label = self.labels.number((naming, self.described.get(&class).copied()));
+    /// Adds a group, which is an object from `place` if there is one.
+    pub(super) fn describe(&mut self, address: u64, class: u64, place: Option<Place>) {
+        let label = match self.last {
+            Some((last, label)) if last == (place, class) => label,
+            _ => {
+                let naming = place.map_or(Naming::Nothing, Naming::After);
+                let label = self.labels.number((naming, self.described.get(&class).copied()));
+                self.last.insert(((place, class), label)).1
+            }
+        };
         self.live.insert(address, Group { label, lineage: None });
     }
 
@@ -83,7 +114,7 @@ impl Groups {
         let class = self.labels.values[group.label].1;
         group.label = self.labels.number((Naming::Name(name), class));
         match group.lineage {
-            Some((lineage, true)) => self.lineages[lineage as usize] = group.label,
+            Some((lineage, true)) => self.lineages.labels[lineage as usize] = group.label,
             _ => group.lineage = None,
         }
         true
@@ -107,35 +138,18 @@ impl Groups {
     /// The lineage for an object of the group at `address`, if there is one.
     #[inline]
     pub(super) fn lineage(&mut self, address: u64) -> Option<u32> {
-        let &Group { label, lineage } = self.live.get(&address)?;
-        let (lineage, _) = lineage.unwrap_or_else(|| {
-            let lineage = self.begin(label, OWN_LINEAGES);
-            self.live.insert(address, Group { label, lineage: Some(lineage) });
-            lineage
-        });
-        Some(lineage)
+        let Group { label, lineage } = self.live.get_mut(&address)?;
+        Some(lineage.get_or_insert_with(|| self.lineages.begin(*label, OWN_LINEAGES)).0)
     }
 
     /// The lineage for an object whose group is not known.
     #[cold]
     pub(super) fn unknown(&mut self) -> u32 {
-        let label = self.labels.number((Naming::Unknown, None));
-        self.begin(label, 0).0
-    }
-
-    /// A lineage for `label`, and whether it is one of the first `own` and so not shared.
-    fn begin(&mut self, label: usize, own: u32) -> (u32, bool) {
-        self.begun.resize(self.labels.values.len(), (0, 0));
-        let (count, last) = &mut self.begun[label];
-        if *count <= own {
-            (*count, *last) = (*count + 1, self.lineages.len() as u32);
-            self.lineages.push(label);
-        }
-        (*last, *count <= own)
+        self.lineages.begin(self.labels.number((Naming::Unknown, None)), 0).0
     }
 
     pub(super) fn label(&self, lineage: u32) -> (&Naming, Option<&Class>) {
-        let (naming, class) = &self.labels.values[self.lineages[lineage as usize]];
+        let (naming, class) = &self.labels.values[self.lineages.labels[lineage as usize]];
         (naming, class.map(|class| &self.classes.values[class]))
     }
 }

@@ -30,7 +30,6 @@ pub(super) enum Mark {
 
 /// A live object, in two words.
 #[derive(Clone, Copy, Default)]
-#[repr(align(16))]
 pub(super) struct Object {
     /// Its size in 48 bits, its marks in 8, and in a slot the [`tag`] of its address.
     shape: u64,
@@ -100,37 +99,45 @@ fn slot(address: u64) -> usize {
     (address >> SLOT_BITS) as usize % SLOTS
 }
 
+/// Aligned so that no slot lies in two cache lines.
+#[repr(C, align(16))]
+struct Page {
+    slots: [Object; SLOTS],
+    filled: u32,
+}
+
+/// The index of no page. Indexing with it fails, so a look-up needs no check of its own.
+const NO_PAGE: usize = usize::MAX;
+const NOT_RECENT: (u64, usize) = (u64::MAX, NO_PAGE);
+
 #[derive(Default)]
 pub(super) struct Objects {
     /// The index in `pages` of each page that has an object, by its number.
     directory: FxHashMap<u64, usize>,
     /// Some of `directory`, each at the low bits of its number. Its length is a power of two.
     recent: Vec<(u64, usize)>,
-    pages: Vec<[Object; SLOTS]>,
-    /// How many objects each page has.
-    filled: Vec<u8>,
+    pages: Vec<Page>,
     empty_pages: Vec<usize>,
     in_pages: usize,
     spilled: FxHashMap<u64, Object>,
 }
 
 impl Objects {
-    const NO_PAGE: (u64, usize) = (u64::MAX, 0);
-
     pub(super) fn len(&self) -> usize {
         self.in_pages + self.spilled.len()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Object> {
-        let in_pages = self.pages.as_flattened().iter().filter(|object| object.tag() != 0);
-        in_pages.chain(self.spilled.values()).copied()
+        let slots = self.pages.iter().flat_map(|page| &page.slots);
+        slots.filter(|object| object.tag() != 0).chain(self.spilled.values()).copied()
     }
 
     #[inline(always)]
     pub(super) fn get_mut(&mut self, address: u64) -> Option<&mut Object> {
-        match self.page_with(address) {
-            Some(page) => Some(&mut self.pages[page][slot(address)]),
-            None => self.spilled.get_mut(&address),
+        let page = self.page(address >> PAGE_BITS, Self::look_up);
+        match self.pages.get_mut(page).map(|page| &mut page.slots[slot(address)]) {
+            Some(object) if object.tag() == tag(address) => Some(object),
+            _ => self.spilled.get_mut(&address),
         }
     }
 
@@ -138,45 +145,57 @@ impl Objects {
     #[inline(always)]
     pub(super) fn insert(&mut self, address: u64, mut object: Object) -> Option<Object> {
         object.shape = object.shape & !0xff | u64::from(tag(address));
-        let number = address >> PAGE_BITS;
-        let Some(page) = self.page(number).or_else(|| self.add_page(number)) else {
-            return self.spill(address, object);
-        };
-        let place = &mut self.pages[page][slot(address)];
-        if place.tag() == tag(address) {
-            return Some(std::mem::replace(place, object));
-        } else if place.tag() != 0 {
-            return self.spill(address, object);
+        let page = self.page(address >> PAGE_BITS, Self::look_up_or_add);
+        match self.pages.get_mut(page) {
+            Some(page) if page.slots[slot(address)].tag() == 0 && self.spilled.is_empty() => {
+                page.slots[slot(address)] = object;
+                page.filled += 1;
+                self.in_pages += 1;
+                None
+            }
+            _ => self.insert_with_care(page, address, object),
         }
-        *place = object;
-        self.filled[page] += 1;
-        self.in_pages += 1;
-        if self.spilled.is_empty() { None } else { self.unspill(address) }
+    }
+
+    #[inline(never)]
+    fn insert_with_care(&mut self, page: usize, address: u64, object: Object) -> Option<Object> {
+        let Some(page) = self.pages.get_mut(page) else {
+            return self.spilled.insert(address, object);
+        };
+        match &mut page.slots[slot(address)] {
+            place if place.tag() == tag(address) => Some(std::mem::replace(place, object)),
+            place if place.tag() != 0 => self.spilled.insert(address, object),
+            place => {
+                *place = object;
+                page.filled += 1;
+                self.in_pages += 1;
+                self.spilled.remove(&address)
+            }
+        }
     }
 
     #[inline(always)]
     pub(super) fn remove(&mut self, address: u64) -> Option<Object> {
-        let Some(page) = self.page_with(address) else { return self.unspill(address) };
-        let object = std::mem::take(&mut self.pages[page][slot(address)]);
-        self.in_pages -= 1;
-        self.filled[page] -= 1;
-        if self.filled[page] == 0 {
-            self.drop_page(address >> PAGE_BITS);
+        let page = self.page(address >> PAGE_BITS, Self::look_up);
+        match self.pages.get_mut(page) {
+            Some(page) if page.slots[slot(address)].tag() == tag(address) => {
+                let object = std::mem::take(&mut page.slots[slot(address)]);
+                self.in_pages -= 1;
+                page.filled -= 1;
+                if page.filled == 0 {
+                    self.drop_page(address >> PAGE_BITS);
+                }
+                Some(object)
+            }
+            _ => self.unspill(address),
         }
-        Some(object)
     }
 
     #[inline(always)]
-    fn page_with(&mut self, address: u64) -> Option<usize> {
-        let page = self.page(address >> PAGE_BITS)?;
-        (self.pages[page][slot(address)].tag() == tag(address)).then_some(page)
-    }
-
-    #[inline(always)]
-    fn page(&mut self, number: u64) -> Option<usize> {
+    fn page(&mut self, number: u64, find: fn(&mut Self, u64) -> usize) -> usize {
         match self.recent.get(self.recent_index(number)) {
-            Some(&(recent, page)) if recent == number => Some(page),
-            _ => self.look_up(number),
+            Some(&(recent, page)) if recent == number => page,
+            _ => find(self, number),
         }
     }
 
@@ -186,42 +205,34 @@ impl Objects {
     }
 
     #[cold]
-    fn look_up(&mut self, number: u64) -> Option<usize> {
-        let (page, index) = (*self.directory.get(&number)?, self.recent_index(number));
+    fn look_up(&mut self, number: u64) -> usize {
+        let Some(&page) = self.directory.get(&number) else { return NO_PAGE };
+        let index = self.recent_index(number);
         self.recent[index] = (number, page);
-        Some(page)
+        page
     }
 
     #[cold]
-    fn add_page(&mut self, number: u64) -> Option<usize> {
-        let page = match self.empty_pages.pop() {
-            Some(page) => page,
-            None if self.pages.len() >= FREE_PAGES + self.len() / OBJECTS_PER_PAGE => return None,
-            None => {
-                self.pages.push([Object::default(); SLOTS]);
-                self.filled.push(0);
+    fn look_up_or_add(&mut self, number: u64) -> usize {
+        if !self.directory.contains_key(&number) {
+            if let Some(page) = self.empty_pages.pop() {
+                self.directory.insert(number, page);
+            } else if self.pages.len() < FREE_PAGES + self.len() / OBJECTS_PER_PAGE {
+                self.directory.insert(number, self.pages.len());
+                self.pages.push(Page { slots: [Object::default(); SLOTS], filled: 0 });
                 if self.recent.len() < 2 * self.pages.len() {
-                    self.recent = vec![Self::NO_PAGE; 4 * self.pages.len().next_power_of_two()];
+                    self.recent = vec![NOT_RECENT; 4 * self.pages.len().next_power_of_two()];
                 }
-                self.pages.len() - 1
             }
-        };
-        self.directory.insert(number, page);
-        let index = self.recent_index(number);
-        self.recent[index] = (number, page);
-        Some(page)
+        }
+        self.look_up(number)
     }
 
     #[cold]
     fn drop_page(&mut self, number: u64) {
         self.empty_pages.extend(self.directory.remove(&number));
         let index = self.recent_index(number);
-        self.recent[index] = Self::NO_PAGE;
-    }
-
-    #[cold]
-    fn spill(&mut self, address: u64, object: Object) -> Option<Object> {
-        self.spilled.insert(address, object)
+        self.recent[index] = NOT_RECENT;
     }
 
     #[cold]

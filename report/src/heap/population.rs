@@ -1,8 +1,8 @@
-//! Follows the objects of one heap from birth to death.
+//! Follows the objects of one heap from birth to death. No size here is over the table's limit.
 
 use super::cohorts::{Cohorts, Traits};
-use super::groups::{Groups, Naming};
-use super::objects::{MAX_SIZE, Mark, Object, Objects};
+use super::groups::Groups;
+use super::objects::{Mark, Object, Objects};
 use super::series::Slices;
 use super::{Generations, Slice};
 
@@ -39,26 +39,23 @@ impl Population {
             self.slices.push(self.now);
         }
         self.now.allocations += 1;
-        let object = self.add(address, size, young, cohort);
-        self.charge(object, object.size());
+        self.count_allocated(young, size);
+        self.add(address, (size, size), young, cohort);
     }
 
-    /// Takes in an object without counting it as allocated.
-    #[inline(always)]
-    pub(super) fn add(&mut self, address: u64, size: u64, young: bool, cohort: u32) -> Object {
-        let object = Object::new(size.min(MAX_SIZE), young, self.now.allocations, cohort);
-        self.cohorts.of(object).objects += 1;
-        self.put(address, object);
-        self.change_used(young, 0, object.size());
-        object
+    /// Takes in an object that the census found.
+    pub(super) fn find(&mut self, address: u64, size: u64, young: bool, cohort: u32) {
+        self.add(address, (size, 0), young, cohort);
     }
 
-    /// Counts `bytes` as allocated for `object`.
     #[inline(always)]
-    fn charge(&mut self, object: Object, bytes: u64) {
+    fn add(&mut self, address: u64, (size, charged): (u64, u64), young: bool, cohort: u32) {
+        let object = Object::new(size, young, self.now.allocations, cohort);
         let cohort = self.cohorts.of(object);
-        cohort.bytes = cohort.bytes.wrapping_add(bytes);
-        self.count_allocated(object.is(Mark::Young), bytes);
+        cohort.objects += 1;
+        cohort.bytes = cohort.bytes.wrapping_add(charged);
+        self.put(address, object);
+        self.change_used(young, 0, size);
     }
 
     #[inline(always)]
@@ -107,10 +104,12 @@ impl Population {
     #[inline(always)]
     pub(super) fn resize(&mut self, address: u64, size: u64) {
         let Some(object) = self.objects.get_mut(address) else { return self.unmatched += 1 };
-        let (before, size) = (*object, size.min(MAX_SIZE));
+        let (young, old, cohort) =
+            (object.is(Mark::Young), object.size(), self.cohorts.of(*object));
         object.resize(size);
-        self.charge(before, size.saturating_sub(before.size()));
-        self.change_used(before.is(Mark::Young), before.size(), size);
+        cohort.bytes = cohort.bytes.wrapping_add(size.saturating_sub(old));
+        self.count_allocated(young, size.saturating_sub(old));
+        self.change_used(young, old, size);
     }
 
     #[inline(always)]
@@ -205,17 +204,17 @@ impl Population {
     }
 
     pub(super) fn describe_group(&mut self, address: u64, class: u64) {
-        let naming = match self.objects.get_mut(address) {
+        let place = match self.objects.get_mut(address) {
             Some(object) => {
                 object.set(Mark::Group, true);
-                Naming::After(self.cohorts.of(*object).traits.place)
+                Some(self.cohorts.of(*object).traits.place)
             }
             None => {
                 self.add_loose_group(address);
-                Naming::Nothing
+                None
             }
         };
-        self.groups.describe(address, class, naming);
+        self.groups.describe(address, class, place);
     }
 
     #[inline]

@@ -89,8 +89,9 @@ impl Trace {
                 let cohort = births.cohort((self.site.location, kind, birth), || {
                     self.cohort(tables, kind, young, found)
                 });
+                let size = size.min(MAX_SIZE);
                 if found {
-                    self.population.add(address, size, young, cohort);
+                    self.population.find(address, size, young, cohort);
                     self.count_census();
                 } else {
                     self.population.allocate(address, size, young, cohort);
@@ -98,9 +99,10 @@ impl Trace {
             }
             Event::Site { location } => self.site.location = location,
             Event::Free { address } => self.population.free(address),
-            Event::Resize { address, size } => self.population.resize(address, size),
+            Event::Resize { address, size } => self.population.resize(address, size.min(MAX_SIZE)),
             Event::Promote { from, to } => self.population.promote(from, to),
             Event::Object { address, group } => self.population.retype(address, group),
+            Event::Group { group, class, .. } => self.population.describe_group(group, class),
             Event::Generation { generation } => {
                 self.site.generation = generation;
                 births.forget();
@@ -124,7 +126,6 @@ impl Trace {
                 let name = text::name(name);
                 population.groups.describe_class(class, Class { name, flags, finalizer });
             }
-            Event::Group { group, class, .. } => population.describe_group(group, class),
             Event::GroupName { group, name } => {
                 population.unmatched += u64::from(!population.groups.name(group, text::name(name)));
             }
