@@ -163,21 +163,14 @@ class Views {
   }
 }
 
-/** Names the page after the script that the heaviest stack starts in, or else after the program. */
-function entitle() {
-  const outermost = data.scopes[0].tree.function.find((id) => data.functions[id].kind === "code");
-  const { file, line } = data.functions[outermost ?? -1] ?? {};
-  const script = line === 0 && file;
-  const date =
-    data.started &&
-    new Date(data.started).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-  document.title = `${script || data.program} · opscope`;
-  byId("title").textContent = script || data.program;
-  byId("subtitle").textContent = [script && data.program, date].filter(Boolean).join(" · ");
-}
-
 function start() {
-  entitle();
+  document.title = `${data.program} · opscope`;
+  byId("title").textContent = data.program;
+  if (data.started) {
+    const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+    byId("subtitle").textContent = format.format(data.started);
+  }
+
   const views = data.scopes.map((scope) => new Views(scope));
   const vm = /** @type {HTMLSelectElement} */ (byId("vm"));
   for (const scope of data.scopes) vm.append(element("option", {}, scope.name));
