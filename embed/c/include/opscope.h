@@ -243,6 +243,9 @@ enum opscope_status opscope_options_from_env(struct opscope_options *options);
 // `*recording` is null if that variable is unset or empty, and after a failure.
 enum opscope_status opscope_from_env(opscope_recording **recording);
 
+// Gives later recordings a title, such as a script's name, in place of the executable's.
+enum opscope_status opscope_name_program(const opscope_profiler *profiler, const char *name);
+
 // Starts recording to a file that only its owner can read. `options` may be null.
 //
 // `%p` in `path` is the process id. An earlier recording there is kept with `.old` added to its

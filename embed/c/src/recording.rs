@@ -106,6 +106,19 @@ fn to_path(bytes: &[u8]) -> Outcome<&Path> {
     str::from_utf8(bytes).map(Path::new).map_err(|_| bad("path is not UTF-8"))
 }
 
+/// Gives later recordings a title, such as a script's name, in place of the executable's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opscope_name_program(
+    profiler: Option<&Profiler>,
+    name: *const c_char,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller vouches for the string.
+        given(profiler, "profiler")?.name_program(to_path(unsafe { string(name, "name") }?)?);
+        Ok(())
+    })
+}
+
 /// Starts recording to a file that only its owner can read. `options` may be null.
 ///
 /// `%p` in `path` is the process id. An earlier recording there is kept with `.old` added to its

@@ -54,17 +54,22 @@ pub(crate) fn failed(error: impl Display) -> Failure {
     fail(Status::OpscopeFailed, &error)
 }
 
+#[cold]
+fn panicked() -> Failure {
+    fail(Status::OpscopePanicked, &"opscope panicked; standard error has the details")
+}
+
 #[inline(always)]
 fn contain<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        Err(fail(Status::OpscopePanicked, &"opscope panicked; standard error has the details"))
-    })
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(panicked()))
 }
 
 /// Runs `work`. Like the three below, it lets no panic out.
 #[inline(always)]
 pub(crate) fn guard(work: impl FnOnce() -> Outcome) -> Status {
-    contain(work).map_or_else(|failure| failure.0, |()| Status::OpscopeOk)
+    // Choosing the status inside leaves a GC event no outcome to convert on its way out.
+    let work = || work().map_or_else(|failure| failure.0, |()| Status::OpscopeOk);
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| panicked().0)
 }
 
 /// Asks `question`, to which a failure answers false, zero or null.

@@ -162,6 +162,7 @@ int main(void) {
   opscope_options options;
   OK(opscope_options_from_env(&options));
   options.by_hand = options.gc = true;
+  OK(opscope_name_program(profiler, "a script"));
   recording = opscope_record(profiler, write_file, file, &options);
   opscope_profiler_free(profiler);
   OK(opscope_vm_rename(vm, "worker"));
