@@ -11,10 +11,11 @@ use opscope_report::tables::Losses;
 
 use crate::ledger::{LASTING, Ledger, Memory};
 
-/// The MiB by which allocated memory may grow: three VMs' rings that wait for the writer.
-const ALLOCATED_SLACK: u64 = 8;
+const MIB: f64 = (1 << 20) as f64;
+/// The MiB by which allocated memory may grow, as buffers meet a busier moment than any before.
+const ALLOCATED_SLACK: f64 = 4.0;
 /// Resident memory also grows as rings go round for the first time.
-const RESIDENT_SLACK: u64 = 64;
+const RESIDENT_SLACK: f64 = 64.0;
 
 #[derive(Default)]
 struct Audit {
@@ -39,6 +40,8 @@ pub fn run(ledger: &Ledger, profile: &Profile) -> Result<()> {
         states.unattributed.samples,
         states.missed
     );
+    let peak = ledger.memory.last().context("memory was not measured")?.peak;
+    println!("{:.0} MiB resident at the most", peak as f64 / MIB);
     let mut audit = Audit::default();
     audit.samples(ledger, profile);
     audit.counts(ledger, profile, counts);
@@ -125,14 +128,10 @@ impl Audit {
         self.check(&what, (doubts.checks > 0, doubts.disagreements), (true, 0));
     }
 
-    /// Compares the low points of the second quarter and the last, which a leak lifts and a backlog
-    /// does not.
-    fn memory(&mut self, name: &str, ledger: &Ledger, bytes: fn(&Memory) -> u64, slack: u64) {
-        let quarters = ledger.memory.chunks(ledger.memory.len().div_ceil(4));
-        let lows: Vec<_> =
-            quarters.filter_map(|it| it.iter().map(bytes).min()).map(|low| low >> 20).collect();
-        let peak = ledger.memory.iter().map(bytes).max().unwrap_or(0) >> 20;
-        let what = format!("{name} memory is flat: lows of {lows:?} MiB by quarter, peak {peak}");
-        self.check(&what, matches!(lows[..], [_, early, _, late] if late <= early + slack), true);
+    /// The first half of the run is for buffers to reach their sizes.
+    fn memory(&mut self, name: &str, ledger: &Ledger, bytes: fn(&Memory) -> u64, slack: f64) {
+        let sizes: Vec<_> = ledger.memory.iter().map(|it| bytes(it) as f64 / MIB).collect();
+        let what = format!("{name} memory is flat: {sizes:.1?} MiB after each quarter");
+        self.check(&what, matches!(sizes[..], [_, half, _, end] if end <= half + slack), true);
     }
 }

@@ -15,7 +15,7 @@ pub struct Ledger {
     pub chunks: u64,
     /// The turns of the loops in each file. Each turn makes one table.
     pub turns: BTreeMap<String, u64>,
-    /// The process's memory at even intervals.
+    /// The process's memory at rest, after each quarter of the run.
     pub memory: Vec<Memory>,
 }
 
@@ -24,4 +24,6 @@ pub struct Ledger {
 pub struct Memory {
     pub allocated: u64,
     pub resident: u64,
+    /// The most that has been resident.
+    pub peak: u64,
 }

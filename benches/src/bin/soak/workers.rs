@@ -22,6 +22,7 @@ const LIFE: u32 = 40;
 /// The least time for each of a thread's chunks. The analysis keeps every block that it is told of,
 /// so this bounds its memory.
 const PACE: Duration = Duration::from_millis(20);
+const REST: Duration = Duration::from_secs(1);
 
 /// Line 5 makes the tables, line 6 has the only `BXOR`, and `decoy` never runs.
 const CHUNK: &str = include_str!("chunk.lua");
@@ -43,16 +44,17 @@ pub fn run(duration: Duration) -> Result<Ledger> {
     let options = Options { counts: true, gc: true, ..Options::default() };
     let recording = Profiler::global().record(pipe, options)?;
 
-    let (end, mut memory) = (Instant::now() + duration, Vec::new());
-    thread::scope(|scope| {
-        let workers: Vec<_> =
-            (0..THREADS).map(|seed| scope.spawn(move || work(shared, seed, end))).collect();
-        while Instant::now() < end {
-            memory.push(measure()?);
-            thread::sleep(duration / 400);
-        }
-        workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
-    })?;
+    let mut memory = Vec::new();
+    for quarter in 0..4 {
+        let end = Instant::now() + duration / 4;
+        thread::scope(|scope| {
+            let seeds = (0..THREADS).map(|thread| quarter * THREADS + thread);
+            let workers: Vec<_> =
+                seeds.map(|seed| scope.spawn(move || work(shared, seed, end))).collect();
+            workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
+        })?;
+        memory.push(rest(&mut shared.lock().unwrap())?);
+    }
     recording.stop()?;
     Ok(Ledger { memory, ..std::mem::take(&mut shared.lock().unwrap().ledger) })
 }
@@ -81,12 +83,17 @@ fn work(shared: &Mutex<Shared>, seed: u64, end: Instant) -> Result<()> {
     Ok(())
 }
 
-fn measure() -> Result<Memory> {
+/// Measures memory with no garbage in the VMs and no backlog for the writer, which would hide a leak.
+fn rest(shared: &mut Shared) -> Result<Memory> {
+    shared.idle.iter_mut().try_for_each(|(lua, _)| lua.run("rest.lua", "collectgarbage()"))?;
+    thread::sleep(REST);
     // SAFETY: the call has no arguments, and cannot fail.
     let malloc = unsafe { libc::mallinfo2() };
     let status = fs::read_to_string("/proc/self/status")?;
-    let resident =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
-    let kibibytes: u64 = resident.trim().trim_end_matches(" kB").parse()?;
-    Ok(Memory { allocated: (malloc.uordblks + malloc.hblkhd) as u64, resident: kibibytes << 10 })
+    let bytes = |key| -> Result<u64> {
+        let line = status.lines().find_map(|line| line.strip_prefix(key)).context(key)?;
+        Ok(line.trim().trim_end_matches(" kB").parse::<u64>()? << 10)
+    };
+    let allocated = (malloc.uordblks + malloc.hblkhd) as u64;
+    Ok(Memory { allocated, resident: bytes("VmRSS:")?, peak: bytes("VmHWM:")? })
 }
