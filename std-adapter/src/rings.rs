@@ -4,13 +4,14 @@ use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use memmap2::{MmapMut, MmapRaw};
 use opscope_core::Tick;
 use opscope_core::ring::{self, Word};
 
 use crate::registry::SharedVm;
 use crate::session::Session;
 
-pub(crate) type Ring = ring::Ring<Box<[Word]>>;
+pub(crate) type Ring = ring::Ring<Pages>;
 
 const WALK_WORDS: usize = 1 << 16;
 pub(crate) const HEAP_WORDS: usize = 1 << 18;
@@ -40,10 +41,23 @@ impl Rings {
     }
 }
 
-/// Zeroed memory comes untouched from the system, so a ring costs only the pages that get used.
+/// A ring's storage, straight from the system: it costs only the pages that get used, and all go
+/// back with it. The allocator would clear every page of a recycled block, and hold on to it after.
+pub(crate) struct Pages(Option<MmapRaw>);
+
+impl AsRef<[Word]> for Pages {
+    fn as_ref(&self) -> &[Word] {
+        let Some(map) = &self.0 else { return &[] };
+        // SAFETY: the map is aligned to a page and starts as zeros, which are valid words, and
+        // nothing but these atomic words ever reaches it.
+        unsafe { std::slice::from_raw_parts(map.as_ptr().cast(), map.len() / size_of::<Word>()) }
+    }
+}
+
+/// A ring that gets no memory holds nothing, and counts all as lost.
 fn ring(words: usize) -> Ring {
-    // SAFETY: all bits zero is a valid `Word`.
-    Ring::new(unsafe { Box::new_zeroed_slice(words).assume_init() })
+    let map = (words > 0).then(|| MmapMut::map_anon(words * size_of::<Word>()).ok()).flatten();
+    Ring::new(Pages(map.map(MmapRaw::from)))
 }
 
 /// Handles that borrow from a shared value, kept together with it.
