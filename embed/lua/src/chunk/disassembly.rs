@@ -14,6 +14,17 @@ const EVENTS: [&str; 12] = [
     "__shl", "__shr",
 ];
 
+/// What an operand stands for.
+#[derive(Clone, Copy)]
+enum Note<'a> {
+    Nothing,
+    Name(&'a [u8]),
+    Literal(Constant<'a>),
+    /// A number of values plus one, or zero for all that there are, and which way they go.
+    Values(u32, &'static str),
+    Target(i64),
+}
+
 /// `children` are the names of the functions that `function` contains.
 pub(super) fn text(
     function: &Function,
@@ -21,112 +32,133 @@ pub(super) fn text(
     instruction: Instruction,
     children: &[&[u8]],
 ) -> Vec<u8> {
-    let mut text = operands(instruction).into_bytes();
+    // Counting describes every instruction that is loaded, so this is the only allocation.
+    let mut text = Vec::with_capacity(24);
+    write_operands(&mut text, instruction);
     let mut separator: &[u8] = b" ; ";
-    for note in notes(function, pc, instruction, children).iter().filter(|note| !note.is_empty()) {
-        text.extend(separator);
-        text.extend(note);
-        separator = b" ";
+    for note in notes(function, pc, instruction, children) {
+        if !matches!(note, Note::Nothing | Note::Name([])) {
+            text.extend(std::mem::replace(&mut separator, b" "));
+            write_note(&mut text, note);
+        }
     }
     text
 }
 
-fn operands(instruction: Instruction) -> String {
-    let (a, b, c, k) =
-        (instruction.a(), instruction.b(), instruction.c(), u8::from(instruction.k()));
-    let suffix = if instruction.k() { "k" } else { "" };
-    match instruction.opcode() {
-        RETURN0 => String::new(),
-        LOADKX | LOADFALSE | LFALSESKIP | LOADTRUE | CLOSE | TBC | RETURN1 | VARARGPREP => {
-            a.to_string()
-        }
-        MOVE | LOADNIL | GETUPVAL | SETUPVAL | UNM | BNOT | NOT | LEN | CONCAT => {
-            format!("{a} {b}")
-        }
-        LOADI | LOADF => format!("{a} {}", instruction.sbx()),
-        LOADK | FORLOOP | FORPREP | TFORPREP | TFORLOOP | CLOSURE => {
-            format!("{a} {}", instruction.bx())
-        }
-        ADDI | SHRI | SHLI => format!("{a} {b} {}", instruction.sc()),
-        MMBINI => format!("{a} {} {c} {k}", instruction.sb()),
-        MMBINK => format!("{a} {b} {c} {k}"),
-        EQ | LT | LE | EQK | TESTSET => format!("{a} {b} {k}"),
-        EQI | LTI | LEI | GTI | GEI => format!("{a} {} {k}", instruction.sb()),
-        TEST => format!("{a} {k}"),
-        TFORCALL | VARARG => format!("{a} {c}"),
-        JMP => instruction.sj().to_string(),
-        EXTRAARG => instruction.ax().to_string(),
-        _ => format!("{a} {b} {c}{suffix}"),
+fn write_numbers(text: &mut Vec<u8>, numbers: &[i64]) {
+    for (index, &number) in numbers.iter().enumerate() {
+        text.extend((index > 0).then_some(b' '));
+        text.extend(itoa::Buffer::new().format(number).bytes());
     }
 }
 
-fn notes(
-    function: &Function,
+fn write_operands(text: &mut Vec<u8>, instruction: Instruction) {
+    let [a, b, c, bx] = [instruction.a(), instruction.b(), instruction.c(), instruction.bx()];
+    let [a, b, c, bx, k] = [a, b, c, bx, instruction.k().into()].map(i64::from);
+    let numbers: &[i64] = match instruction.opcode() {
+        RETURN0 => &[],
+        LOADKX | LOADFALSE | LFALSESKIP | LOADTRUE | CLOSE | TBC | RETURN1 | VARARGPREP => &[a],
+        MOVE | LOADNIL | GETUPVAL | SETUPVAL | UNM | BNOT | NOT | LEN | CONCAT => &[a, b],
+        LOADI | LOADF => &[a, instruction.sbx()],
+        LOADK | FORLOOP | FORPREP | TFORPREP | TFORLOOP | CLOSURE => &[a, bx],
+        ADDI | SHRI | SHLI => &[a, b, instruction.sc()],
+        MMBINI => &[a, instruction.sb(), c, k],
+        MMBINK => &[a, b, c, k],
+        EQ | LT | LE | EQK | TESTSET => &[a, b, k],
+        EQI | LTI | LEI | GTI | GEI => &[a, instruction.sb(), k],
+        TEST => &[a, k],
+        TFORCALL | VARARG => &[a, c],
+        JMP => &[instruction.sj()],
+        EXTRAARG => &[instruction.ax().into()],
+        _ => {
+            write_numbers(text, &[a, b, c]);
+            return text.extend(instruction.k().then_some(b'k'));
+        }
+    };
+    write_numbers(text, numbers);
+}
+
+fn notes<'a>(
+    function: &Function<'a>,
     pc: u32,
     instruction: Instruction,
-    children: &[&[u8]],
-) -> Vec<Vec<u8>> {
+    children: &[&'a [u8]],
+) -> [Note<'a>; 3] {
+    use Note::{Literal, Name, Nothing, Target, Values};
     let (a, b, c) = (instruction.a(), instruction.b(), instruction.c());
-    let named = |names: &[&[u8]], index: u32| {
-        names.get(index as usize).map_or(Vec::new(), |name| name.to_vec())
-    };
+    let named = |names: &[&'a [u8]], at: u32| names.get(at as usize).copied().map_or(Nothing, Name);
     let upvalue = |index| named(&function.upvalues, index);
-    let constant = |index: u32| function.constants.get(index as usize).map_or(Vec::new(), literal);
-    let value = || {
-        if instruction.k() { constant(c) } else { Vec::new() }
-    };
-    let event = || EVENTS.get((c as usize).wrapping_sub(6)).map_or(Vec::new(), |&name| name.into());
-    // A count is stored plus one, and zero stands for all that there are.
-    let count = |stored: u32, way| match stored {
-        0 => format!("all {way}").into_bytes(),
-        _ => format!("{} {way}", stored - 1).into_bytes(),
-    };
+    let constant = |at: u32| function.constants.get(at as usize).copied().map_or(Nothing, Literal);
+    let value = || if instruction.k() { constant(c) } else { Nothing };
+    let event =
+        || EVENTS.get((c as usize).wrapping_sub(6)).map_or(Nothing, |it| Name(it.as_bytes()));
+    let only = |note| [note, Nothing, Nothing];
     match instruction.opcode() {
-        LOADK => vec![constant(instruction.bx())],
-        LOADKX => vec![constant(function.extra_argument(pc))],
-        GETUPVAL | SETUPVAL => vec![upvalue(b)],
-        GETTABUP => vec![upvalue(b), constant(c)],
-        SETTABUP => vec![upvalue(a), constant(b), value()],
-        SETFIELD => vec![constant(b), value()],
-        SETTABLE | SETI | SELF => vec![value()],
+        LOADK => only(constant(instruction.bx())),
+        LOADKX => only(constant(function.extra_argument(pc))),
+        GETUPVAL | SETUPVAL => only(upvalue(b)),
+        GETTABUP => [upvalue(b), constant(c), Nothing],
+        SETTABUP => [upvalue(a), constant(b), value()],
+        SETFIELD => [constant(b), value(), Nothing],
+        SETTABLE | SETI | SELF => only(value()),
         GETFIELD | ADDK | SUBK | MULK | MODK | POWK | DIVK | IDIVK | BANDK | BORK | BXORK => {
-            vec![constant(c)]
+            only(constant(c))
         }
-        MMBIN | MMBINI => vec![event()],
-        MMBINK => vec![event(), constant(b)],
-        EQK => vec![constant(b)],
-        CALL => vec![count(b, "in"), count(c, "out")],
-        TAILCALL => vec![count(b, "in")],
-        RETURN => vec![count(b, "out")],
-        VARARG => vec![count(c, "out")],
-        CLOSURE => vec![named(children, instruction.bx())],
-        _ => {
-            Vec::from_iter(instruction.target(pc).map(|target| format!("to {target}").into_bytes()))
+        MMBIN | MMBINI => only(event()),
+        MMBINK => [event(), constant(b), Nothing],
+        EQK => only(constant(b)),
+        CALL => [Values(b, " in"), Values(c, " out"), Nothing],
+        TAILCALL => only(Values(b, " in")),
+        RETURN => only(Values(b, " out")),
+        VARARG => only(Values(c, " out")),
+        CLOSURE => only(named(children, instruction.bx())),
+        _ => only(instruction.target(pc).map_or(Nothing, Target)),
+    }
+}
+
+fn write_note(text: &mut Vec<u8>, note: Note) {
+    match note {
+        Note::Nothing => {}
+        Note::Name(name) => text.extend(name),
+        Note::Literal(constant) => write_literal(text, constant),
+        Note::Values(0, way) => text.extend("all".bytes().chain(way.bytes())),
+        Note::Values(stored, way) => {
+            write_numbers(text, &[(stored - 1).into()]);
+            text.extend(way.bytes());
+        }
+        Note::Target(target) => {
+            text.extend(b"to ");
+            write_numbers(text, &[target]);
         }
     }
 }
 
 /// A constant as Lua source would spell it, on one line.
 pub(super) fn literal(constant: &Constant) -> Vec<u8> {
-    let text = match *constant {
-        Constant::Nil => "nil".to_owned(),
-        Constant::Boolean(value) => value.to_string(),
-        Constant::Integer(value) => value.to_string(),
-        Constant::Float(value) => format!("{value:?}"),
+    let mut text = Vec::new();
+    write_literal(&mut text, *constant);
+    text
+}
+
+fn write_literal(text: &mut Vec<u8>, constant: Constant) {
+    match constant {
+        Constant::Nil => text.extend(b"nil"),
+        Constant::Boolean(value) => text.extend(value.to_string().bytes()),
+        Constant::Integer(value) => write_numbers(text, &[value]),
+        Constant::Float(value) => text.extend(format!("{value:?}").bytes()),
         Constant::String(bytes) => {
             let shown = &bytes[..bytes.len().min(LONGEST_STRING)];
-            let mut text = String::from('"');
+            text.push(b'"');
             for piece in shown.utf8_chunks() {
                 for character in piece.valid().chars() {
                     match character {
-                        '\'' => text.push(character),
-                        _ => text.extend(character.escape_debug()),
+                        ' '..='~' if !matches!(character, '"' | '\\') => text.push(character as u8),
+                        _ => text.extend(character.escape_debug().to_string().bytes()),
                     }
                 }
-                text.push_str(&piece.invalid().escape_ascii().to_string());
+                text.extend(piece.invalid().escape_ascii());
             }
-            text + if shown.len() < bytes.len() { "\"..." } else { "\"" }
+            text.extend(if shown.len() < bytes.len() { "\"..." } else { "\"" }.bytes());
         }
-    };
-    text.into_bytes()
+    }
 }
