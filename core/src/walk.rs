@@ -99,7 +99,14 @@ impl Frames<'_> {
         self.push(Sample::from_word(id as usize).with_state(State::Helper))
     }
 
-    /// A frame that is already encoded: a sample whose state tells which of the three it is.
+    /// Marks a place where the VM leaves frames out, so as to keep both ends of a deep stack.
+    #[inline]
+    pub fn gap(&mut self) -> bool {
+        self.push(Sample::IDLE)
+    }
+
+    /// A frame that is already encoded: [`Sample::IDLE`] for a gap, and otherwise a sample whose
+    /// state tells which of the other three it is.
     #[inline]
     pub fn push(&mut self, frame: Sample) -> bool {
         self.cut = self.depth == self.room;

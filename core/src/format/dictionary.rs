@@ -15,7 +15,7 @@ const CAPACITY: usize = 2048;
 /// A sample or a stack frame in a recording, where locations have 62 bits on every target.
 ///
 /// In a walk, [`State::Host`] marks a native function and [`State::Helper`] a helper; the location
-/// is then the number of its name.
+/// is then the number of its name. [`Spot::IDLE`] marks a place where frames were left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Spot(u64);
 

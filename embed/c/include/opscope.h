@@ -351,7 +351,8 @@ enum opscope_status opscope_resume(const opscope_vm *vm);
 // Answers `opscope_walk_requested` with the stack, innermost frame first.
 //
 // A frame of code is its sample, in the interpreter's state; `opscope_native` gives the others.
-// More than `OPSCOPE_MAX_DEPTH` frames mark the stack as cut.
+// More than `OPSCOPE_MAX_DEPTH` frames mark the stack as cut, and so does `OPSCOPE_IDLE` in place
+// of some that are left out.
 enum opscope_status opscope_walk(const opscope_vm *vm, const opscope_sample *frames, size_t count);
 
 // Whether `vm` should count instructions now. It can change whenever a walk is requested.

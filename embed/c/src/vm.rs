@@ -78,7 +78,8 @@ pub extern "C" fn opscope_resume(vm: Option<&Vm>) -> Status {
 /// Answers `opscope_walk_requested` with the stack, innermost frame first.
 ///
 /// A frame of code is its sample, in the interpreter's state; `opscope_native` gives the others.
-/// More than `OPSCOPE_MAX_DEPTH` frames mark the stack as cut.
+/// More than `OPSCOPE_MAX_DEPTH` frames mark the stack as cut, and so does `OPSCOPE_IDLE` in place
+/// of some that are left out.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opscope_walk(
     vm: Option<&Vm>,

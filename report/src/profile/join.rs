@@ -6,7 +6,7 @@
 //! really existed.
 
 use opscope_core::State;
-use opscope_core::format::Walked;
+use opscope_core::format::{Spot, Walked};
 use rustc_hash::FxHashMap;
 
 use super::backlog::{Backlog, Leaf, Ticks};
@@ -128,6 +128,7 @@ impl Join {
         for &spot in &walk.frames[self.path.len()..] {
             let id = u32::try_from(spot.location()).unwrap_or(u32::MAX);
             let (frame, offset) = match spot.state() {
+                _ if spot == Spot::IDLE => (Frame::Cut, 0),
                 State::Host => (Frame::Native(id), 0),
                 State::Helper => (Frame::Helper(id), 0),
                 State::Interpreter | State::Jit => {

@@ -167,13 +167,14 @@ fn tail_calls_leave_no_frames() {
 }
 
 #[test]
-fn deep_recursion_keeps_its_leaf_and_is_marked_as_cut() {
+fn deep_recursion_keeps_both_ends_and_is_marked_as_cut() {
     let profile = with_work(
         "local function down(n) if n > 0 then down(n - 1) else work() end end
-         down(100000)",
+         down(100000) down(509)",
     );
-    let frames = "down ".repeat(opscope_std::MAX_DEPTH - 1);
-    assert_stacks(&profile, &[(&format!("[cut] {frames}work"), 1)]);
+    let (end, whole) = ("down ".repeat(19), "down ".repeat(opscope_std::MAX_DEPTH - 2));
+    let (cut, whole) = (format!("(main) {end}[cut] {end}work"), format!("(main) {whole}work"));
+    assert_stacks(&profile, &[(&cut, 1), (&whole, 1)]);
 }
 
 #[test]
