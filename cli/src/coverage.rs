@@ -82,7 +82,7 @@ fn add_unloaded(
         if file.canonicalize().is_ok_and(|real| loaded.contains(&real)) {
             continue;
         }
-        match opscope_lua::chunk::describe_file(file) {
+        match opscope_lua::describe_file(file) {
             Ok(functions) => {
                 let source =
                     functions.first().and_then(|main| main.source.clone()).unwrap_or_default();

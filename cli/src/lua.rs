@@ -103,6 +103,8 @@ impl Run {
         if let Err(error) = self.stop_and_summarise().with_context(|| name(&self.path)) {
             let _ = writeln!(io::stderr(), "opscope: {error:#}");
         }
+        // The process is ending, and freeing could need a lock that the script stands still with.
+        std::mem::forget(self);
     }
 
     fn stop_and_summarise(&self) -> Result<()> {
@@ -111,7 +113,8 @@ impl Run {
             self.recording.add_measurement(measurement);
         }
         self.recording.stop().map_err(|error| anyhow::anyhow!("{error}"))?;
-        let Some(file) = &self.summarised else { return Ok(()) };
+        let in_time = ending::keep_script_still();
+        let Some(file) = self.summarised.as_ref().filter(|_| in_time) else { return Ok(()) };
         let profile = Profile::read(file, &opscope_report::Options::default())?;
         let mut text = Vec::new();
         summary::write(

@@ -82,6 +82,11 @@ impl<'a> Ticker<'a> {
         }
     }
 
+    /// Counts ticks that were due after the last one that will be logged, as lost in the ring.
+    pub fn miss(&mut self, ticks: usize) {
+        self.log.lose(ticks);
+    }
+
     /// Gets the VM's attention without a tick, and returns the number of requests so far.
     /// The ticks logged after it have the numbers that follow.
     #[inline]

@@ -5,6 +5,8 @@ use crate::{Profile, text};
 
 /// The share of due ticks that may be missed without a word, as the achieved rate shows it.
 const FEW_MISSED: f64 = 0.05;
+/// As many can be missed while the sampling thread starts.
+const START_UP_MISSED: f64 = 5.0;
 
 impl Profile {
     /// A sentence for each way in which the recording falls short. Most have none.
@@ -35,7 +37,7 @@ impl Profile {
             );
         }
         let (taken, missed) = (self.states.total().samples as f64, self.states.missed as f64);
-        if missed > FEW_MISSED * (taken + missed) {
+        if missed > (FEW_MISSED * (taken + missed)).max(START_UP_MISSED) {
             let share = text::percent(missed / (taken + missed));
             caveats.push(format!(
                 "{share} of the ticks were missed: the process was stopped, or short of CPU, \
@@ -43,7 +45,6 @@ impl Profile {
             ));
         }
         let losses = [
-            (lost_by_vms(|lost| lost.ticks), "tick", "they count as missed"),
             (lost_by_vms(|lost| lost.walks), "call stack", "their samples have no callers"),
             (lost_by_vms(|lost| lost.heap_events), "GC event", "the GC figures lack them"),
             (

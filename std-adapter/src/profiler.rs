@@ -72,7 +72,16 @@ impl Default for Profiler {
 
 /// Records the [global](Profiler::global) profiler to the file that `OPSCOPE` names, with
 /// [`Options::from_env`]. If that is unset or empty, it does nothing and returns `None`.
+///
+/// A child process inherits the variable. If the file is being recorded to, this says so on standard
+/// error and returns `None`, so that the child runs on; with `%p` each process has its own file.
 pub fn from_env() -> Result<Option<Recording>, Error> {
     let path = std::env::var_os("OPSCOPE").filter(|path| !path.is_empty());
-    path.map(|path| Profiler::global().record_to_file(path, Options::from_env()?)).transpose()
+    match path.map(|path| Profiler::global().record_to_file(path, Options::from_env()?)) {
+        Some(Err(busy @ Error::Busy(_))) => {
+            let _ = writeln!(std::io::stderr(), "opscope: not recording: {busy}");
+            Ok(None)
+        }
+        result => result.transpose(),
+    }
 }

@@ -74,7 +74,6 @@ pub(crate) struct SharedVm {
     pub(crate) space: Arc<Space>,
     pub(crate) thread: Binding,
     pub(crate) paused: AtomicBool,
-    pub(crate) gone: AtomicBool,
     /// Grows when `VmState::rings` changes, so that the VM need not lock to find out.
     pub(crate) attachments: AtomicUsize,
 }

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use memmap2::{MmapMut, MmapRaw};
 use opscope_core::Tick;
@@ -20,6 +20,8 @@ pub(crate) const HEAP_WORDS: usize = 1 << 18;
 pub(crate) struct Rings {
     pub(crate) vm: Arc<SharedVm>,
     pub(crate) session: Arc<Session>,
+    /// The period in which the VM was dropped.
+    pub(crate) ended: OnceLock<u64>,
     pub(crate) ticks: Ring,
     pub(crate) walks: Ring,
     pub(crate) heap: Ring,
@@ -35,6 +37,7 @@ impl Rings {
             ticks: sized(sampled, tick_words),
             walks: sized(sampled && options.stacks, WALK_WORDS),
             heap: sized(options.gc, HEAP_WORDS),
+            ended: OnceLock::new(),
             vm,
             session,
         }

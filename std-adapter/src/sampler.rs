@@ -18,8 +18,17 @@ pub(crate) struct Subject {
     balance: Balance,
     /// Ticks missed or left out since the last one that was logged.
     missed: u64,
-    /// Whether the last round sampled it. Ticks missed before it joined or resumed are not its own.
-    sampled: bool,
+    /// The period of the last round, or in which it joined.
+    period: u64,
+    last: Last,
+}
+
+/// What the last round did with a VM, which tells whether the rounds missed since are its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Last {
+    HadNotJoined,
+    Sampled,
+    Paused,
 }
 
 impl Subject {
@@ -31,7 +40,8 @@ impl Subject {
         // SAFETY: the ticker stays in its place.
         let ticker = unsafe { Owned::new(rings.clone(), ticker) };
         let balance = Balance::new(rings.session.hz);
-        Self { ticker, watch: Watch::default(), balance, missed: 0, sampled: false }
+        let (period, last) = (rings.session.period(), Last::HadNotJoined);
+        Self { ticker, watch: Watch::default(), balance, missed: 0, period, last }
     }
 
     /// Makes the VM look up at its next check, and returns the number of that request.
@@ -41,12 +51,17 @@ impl Subject {
 
     fn tick(&mut self, period: u64, missed: u64, watch: bool) {
         let vm = &self.ticker.owner.vm;
-        let was_sampled = std::mem::replace(&mut self.sampled, !vm.paused.load(Ordering::Relaxed));
-        if !self.sampled {
+        let missed = match self.last {
+            Last::HadNotJoined => self.due_before(period),
+            Last::Sampled => missed,
+            Last::Paused => 0,
+        };
+        self.period = period;
+        self.last = if vm.paused.load(Ordering::Relaxed) { Last::Paused } else { Last::Sampled };
+        if self.last == Last::Paused {
             return;
         }
         let tick = vm.probe.tick(&vm.space);
-        let missed = if was_sampled { missed } else { 0 };
         let in_host = watch && tick.sample.state() == State::Host;
         let waiting = in_host && self.watch.is_waiting(&vm.thread);
         self.missed += missed;
@@ -56,6 +71,20 @@ impl Subject {
         } else {
             self.missed += 1;
         }
+    }
+
+    /// The ticks that were surely due since the last round: jitter can leave two periods without.
+    fn due_before(&self, period: u64) -> u64 {
+        let by_hand = self.ticker.owner.session.options.by_hand;
+        if by_hand { 0 } else { period.saturating_sub(self.period + 2) }
+    }
+
+    /// Counts the ticks that were missed before `end` and that no later tick will tell of.
+    fn leave(&mut self, end: u64) {
+        let paused =
+            self.last == Last::Paused || self.ticker.owner.vm.paused.load(Ordering::Relaxed);
+        let missed = self.missed + if paused { 0 } else { self.due_before(end) };
+        self.ticker.miss(missed as usize);
     }
 }
 
@@ -86,7 +115,9 @@ impl Sampler {
         let tick = || subjects.iter_mut().for_each(|subject| subject.tick(period, missed, watch));
         match self.session.switch.pass(tick) {
             false => Round::Stopped,
-            true if self.subjects.iter().any(|subject| subject.sampled) => Round::Sampled,
+            true if self.subjects.iter().any(|subject| subject.last == Last::Sampled) => {
+                Round::Sampled
+            }
             true => Round::NothingToSample,
         }
     }
@@ -94,13 +125,17 @@ impl Sampler {
     /// Takes in new VMs, and lets go of the rings of those that are gone.
     pub(crate) fn update_subjects(&mut self) {
         self.subjects.extend(self.joining.try_iter());
-        self.subjects.retain(|subject| !subject.ticker.owner.vm.gone.load(Ordering::Relaxed));
+        self.subjects.retain_mut(|subject| {
+            let ended = subject.ticker.owner.ended.get().copied();
+            ended.map(|end| subject.leave(end)).is_none()
+        });
     }
 
     /// Lets go of all VMs, and makes each look up, so that it stops counting and tracing.
     pub(crate) fn release(&mut self) {
         self.update_subjects();
         for mut subject in self.subjects.drain(..) {
+            subject.leave(self.session.period());
             subject.get_attention();
         }
     }

@@ -54,6 +54,11 @@ impl Session {
         nanoseconds(self.started.elapsed())
     }
 
+    /// Sampling periods since the recording began.
+    pub(crate) fn period(&self) -> u64 {
+        self.now() / (1_000_000_000 / u64::from(self.hz.max(1)))
+    }
+
     /// Whether this is a forked child's copy of its parent's session.
     pub(crate) fn is_inherited(&self) -> bool {
         self.forks != lock::forks()

@@ -42,7 +42,6 @@ impl Vm {
             space: space.0.space.clone(),
             thread: Default::default(),
             paused: AtomicBool::new(false),
-            gone: AtomicBool::new(false),
             attachments: AtomicUsize::new(0),
         });
         shared.thread.bind();
@@ -214,9 +213,11 @@ impl Deref for Vm {
 
 impl Drop for Vm {
     fn drop(&mut self) {
-        self.core.owner.gone.store(true, Ordering::Relaxed);
         let mut state = self.space.0.registry.lock();
-        let tables = state.vms.remove(&self.id()).map(|vm| vm.tables).unwrap_or_default();
+        let Some(VmState { tables, rings, .. }) = state.vms.remove(&self.id()) else { return };
+        if let Some(rings) = &rings {
+            rings.ended.get_or_init(|| rings.session.period());
+        }
         let tables: Vec<_> = tables.iter().filter_map(Weak::upgrade).collect();
         for table in &tables {
             if let Some(live) = state.blocks.get_mut(table.key) {

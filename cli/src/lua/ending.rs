@@ -12,8 +12,8 @@ use std::{io, mem, process, ptr};
 
 const FATAL_SIGNALS: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGPIPE, libc::SIGTERM];
 
-/// How long the script stands still after a fatal signal. Finishing is far quicker, unless the
-/// script was stopped with a lock that it needs, such as the allocator's.
+/// How long the script stands still for the recording to stop. That takes far less, unless the
+/// signal found the script with a lock that stopping needs, such as the allocator's.
 const HOLD_MILLISECONDS: c_int = 1000;
 
 /// After a fatal signal, an alarm ends the process this much later, even if an output is stuck.
@@ -28,6 +28,14 @@ static OWNER: AtomicU32 = AtomicU32::new(0);
 /// The fatal signal that has arrived, or 0.
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
 static EXITING: AtomicBool = AtomicBool::new(false);
+/// Whether it has been decided if the script stands still to the end, or goes on meanwhile.
+static DECIDED: AtomicBool = AtomicBool::new(false);
+
+/// Keeps a script that a signal has stopped from ever going on, and tells whether it was in time.
+/// If not, the script is running, and the work should end at once.
+pub fn keep_script_still() -> bool {
+    !DECIDED.swap(true, SeqCst)
+}
 
 /// Runs `start`, and arranges for the work that it returns to be done once before the process ends.
 ///
@@ -80,8 +88,18 @@ extern "C" fn on_signal(signal: c_int) {
     // Staying here keeps the script from going on, and its sleep from being cut short.
     if !EXITING.load(SeqCst) {
         // SAFETY: with no descriptors this only sleeps.
-        unsafe { libc::poll(ptr::null_mut(), 0, HOLD_MILLISECONDS) };
+        let sleep = || unsafe { libc::poll(ptr::null_mut(), 0, HOLD_MILLISECONDS) };
+        sleep();
+        if DECIDED.swap(true, SeqCst) {
+            loop {
+                sleep();
+            }
+        }
     }
+}
+
+extern "C" fn on_deadline(_: c_int) {
+    die(SIGNAL.load(SeqCst));
 }
 
 extern "C" fn on_exit() {
@@ -105,9 +123,9 @@ fn watch() {
         thread::park();
     }
     // Nothing here may need a lock, or sampling would go on while the script stands still.
-    // SAFETY: the default action runs no code of ours.
+    // SAFETY: the handler calls only what a handler may.
     unsafe {
-        libc::signal(libc::SIGALRM, libc::SIG_DFL);
+        libc::signal(libc::SIGALRM, on_deadline as extern "C" fn(c_int) as usize);
         libc::alarm(DEADLINE_SECONDS);
     }
     change_mask(libc::SIG_UNBLOCK, &signals(&[libc::SIGALRM]));

@@ -112,7 +112,7 @@ pub enum Bucket {
 /// What a [`Gap`] counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum Lost {
-    /// Ticks, which count as missed.
+    /// Ticks, which count as missed: those that had no room, and those due after the last one.
     Ticks,
     /// Walks, whose ticks keep their leaf.
     Walks,

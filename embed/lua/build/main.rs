@@ -53,6 +53,10 @@ fn compiler() -> cc::Build {
         // These keep one indirect jump per opcode, which the CPU predicts better.
         .flag_if_supported("-fno-crossjumping")
         .flag_if_supported("-fno-gcse")
+        // These make its speed depend less on where the linker happens to put it.
+        .flag_if_supported("-falign-functions=64")
+        .flag_if_supported("-falign-jumps=64")
+        .flag_if_supported("-fno-plt")
         .flag_if_supported("-fno-semantic-interposition")
         .define("LUA_COMPAT_5_3", None);
     let os = variable("CARGO_CFG_TARGET_OS");

@@ -21,9 +21,14 @@ void update_counting(lua_State *L) {
   if (counting == g->hooks.counting) return;
   g->hooks.counting = counting;
   trap(L);
-  trap(g->mainthread);
-  for (lua_State *outer = g->hooks.running; outer != g->mainthread; outer = outer->resumer)
+  for (lua_State *outer = g->hooks.running; outer != NULL; outer = outer->resumer.thread)
     trap(outer);
+}
+
+/* Runs the debug hooks and returns the new `trap`, or returns -1 if the loop has to take a detour. */
+int trace_or_detour(lua_State *L, const Instruction *pc, bool counting) {
+  bool detour = L->hookmask & MASK_TRAP || counting != G(L)->hooks.counting;
+  return detour ? -1 : luaG_traceexec(L, pc);
 }
 
 void opscope_lua_update_counting(lua_State *L) {
@@ -40,6 +45,8 @@ void count_throws(lua_State *L, const CallInfo *survivor) {
   for (const CallInfo *ci = L->ci; ci != survivor && ci != NULL; ci = ci->previous) {
     const Proto *p = isLua(ci) ? ci_func(ci)->p : NULL;
     if (p == NULL || p->counter_bias == 0 || ci->u.l.savedpc == p->code) continue;
+    /* A debug hook runs before its instruction is counted. */
+    if (ci->callstatus & CIST_HOOKED) continue;
     opscope_counter *throws = counter(p->counter_bias, p->code + p->sizecode + 1, 0);
     opscope_count(throws + pcRel(ci->u.l.savedpc, p));
   }

@@ -5,6 +5,14 @@
 
 #include "opscope.h"
 
+/* Where a coroutine was resumed from. `thread` is NULL while it is not being resumed. */
+typedef struct Resumer {
+  struct lua_State *thread;
+  /* That thread's innermost frame at the time, or NULL if native code had called on into another
+   * thread, whose frames lie between and cannot be reached. */
+  struct CallInfo *frame;
+} Resumer;
+
 typedef struct Hooks {
   bool counting;
   bool tracing;

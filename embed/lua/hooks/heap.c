@@ -1,4 +1,4 @@
-/* The collector's pauses, and the GC trace. */
+/* The GC trace. */
 
 #define LUA_CORE
 
@@ -100,9 +100,7 @@ void trace_old(global_State *g, GCObject *o) {
 }
 
 /* Looking `__name` up by its hash would need a Lua string, and so could allocate. */
-static void describe_type(global_State *g, GCObject *o, Table *metatable) {
-  metatable->flags |= DESCRIBED;
-  opscope_gc_group(g->hooks.vm, metatable, novariant(o->tt), 0);
+static void name_type(global_State *g, Table *metatable) {
   for (int i = 0; i < sizenode(metatable); i++) {
     Node *node = gnode(metatable, i);
     if (ttisstring(gval(node)) && keyisshrstr(node) && keystrval(node)->shrlen == 6 &&
@@ -114,7 +112,14 @@ static void describe_type(global_State *g, GCObject *o, Table *metatable) {
 }
 
 void trace_type(global_State *g, GCObject *o, Table *metatable) {
-  if (metatable != NULL && !(metatable->flags & DESCRIBED)) describe_type(g, o, metatable);
+  /* Setting a metatable notes that it has no `__gc`, and adding a key to it forgets that. So while
+   * the note stands, the name cannot be new. */
+  const int settled = DESCRIBED | 1 << TM_GC;
+  if (metatable != NULL && (metatable->flags & settled) != settled) {
+    if (!(metatable->flags & DESCRIBED)) opscope_gc_group(g->hooks.vm, metatable, novariant(o->tt), 0);
+    metatable->flags |= DESCRIBED;
+    name_type(g, metatable);
+  }
   opscope_gc_object(g->hooks.vm, o, metatable);
 }
 
@@ -180,25 +185,4 @@ void update_tracing(global_State *g) {
   bool may_start = g->hooks.paused == NULL && !g->gcemergency && !(g->gcstp & GCSTPCLS);
   if (may_start && opscope_gc_start(g->hooks.vm, OPSCOPE_DEATHS_EXPLICIT)) take_census(g);
   g->hooks.tracing = opscope_gc_is_tracing(g->hooks.vm);
-}
-
-Pause hook_pause_start(lua_State *L) {
-  global_State *g = G(L);
-  hook_check(L);
-  Pause pause = {opscope_mark(L->probe, OPSCOPE_HELPER), g->hooks.paused_at,
-                 g->hooks.paused};
-  if (pause.outer == NULL) HOOK_GC(g, (trace_totals(g), opscope_gc_pause_start(g->hooks.vm)));
-  g->hooks.paused = L->ci;
-  g->hooks.paused_at = pause.sample;
-  return pause;
-}
-
-void hook_pause_end(lua_State *L, Pause pause) {
-  global_State *g = G(L);
-  hook_check(L);
-  g->hooks.paused = pause.outer;
-  g->hooks.paused_at = pause.outer_sample;
-  if (pause.outer == NULL) HOOK_GC(g, (opscope_gc_pause_end(g->hooks.vm), trace_totals(g)));
-  opscope_publish(L->probe, pause.sample);
-  update_tracing(g);
 }

@@ -28,6 +28,7 @@ LUAI_FUNC void hook_retire(lua_State *L, Proto *p);
 /* stack.c */
 HOOK_COLD void hook_serve(lua_State *L);
 HOOK_COLD void hook_outermost(lua_State *L);
+HOOK_COLD void suspend_outer(lua_State *L);
 LUAI_FUNC opscope_sample hook_continue(lua_State *L);
 
 static inline void hook_check(lua_State *L) {
@@ -41,17 +42,36 @@ static inline opscope_sample hook_enter(lua_State *L) {
   return saved;
 }
 
-static inline void hook_resume(lua_State *L) {
+static inline void hook_resume(lua_State *L, const lua_State *from) {
   Hooks *hooks = &G(L)->hooks;
-  hook_check(hooks->running);
-  L->resumer = hooks->running;
+  lua_State *outer = hooks->running;
+  if (l_unlikely(opscope_walk_requested(L->probe))) hook_serve(outer);
+  /* A host may use the main thread as a coroutine, and it is always the last in the chain. */
+  if (l_unlikely(L == G(L)->mainthread || L->resumer.thread != NULL)) return;
+  L->resumer = (Resumer){outer, l_likely(from == outer || from == NULL) ? outer->ci : NULL};
   hooks->running = L;
+}
+
+/* Takes a thread out of the chain of resumes. With fibers, it need not be the innermost. */
+static inline void hook_suspend(lua_State *L) {
+  Hooks *hooks = &G(L)->hooks;
+  if (L->resumer.thread == NULL) return;
+  if (l_likely(hooks->running == L))
+    hooks->running = L->resumer.thread;
+  else
+    suspend_outer(L);
+  L->resumer.thread = NULL;
+}
+
+static inline void hook_suspend_all(global_State *g) {
+  while (g->hooks.running != g->mainthread) hook_suspend(g->hooks.running);
 }
 
 /* counts.c */
 HOOK_COLD void update_counting(lua_State *L);
 HOOK_COLD size_t counter_bias(lua_State *L, Proto *p);
 HOOK_COLD void count_throws(lua_State *L, const CallInfo *survivor);
+LUAI_FUNC int trace_or_detour(lua_State *L, const Instruction *pc, bool counting);
 LUAI_FUNC void hook_count_edge(lua_State *L);
 LUAI_FUNC void hook_repeat(lua_State *L);
 
@@ -66,7 +86,7 @@ static inline void hook_unwind(lua_State *L, const CallInfo *survivor) {
   if (l_unlikely(G(L)->hooks.counting)) count_throws(L, survivor);
 }
 
-/* heap.c */
+/* pause.c */
 typedef struct Pause {
   opscope_sample sample, outer_sample;
   const CallInfo *outer;
@@ -74,6 +94,8 @@ typedef struct Pause {
 
 LUAI_FUNC Pause hook_pause_start(lua_State *L);
 LUAI_FUNC void hook_pause_end(lua_State *L, Pause pause);
+
+/* heap.c */
 LUAI_FUNC void update_tracing(global_State *g);
 LUAI_FUNC void trace_allocate(global_State *g, GCObject *o, size_t size);
 LUAI_FUNC void trace_free(global_State *g, GCObject *o);

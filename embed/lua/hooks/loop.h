@@ -17,6 +17,7 @@ LUAI_FUNC CallInfo *execute_counting(lua_State *L, CallInfo *ci, bool midway);
 #define HOOK_FUNCTION()        \
   bias = cl->p->counter_bias; \
   if (l_unlikely(bias == 0)) bias = counter_bias(L, cl->p)
+#define LOOP_COUNTS true
 #define COUNT(pc, which) opscope_count(counter(bias, pc, which))
 #define CHANGE_LOOP() if (!G(L)->hooks.counting) return ci
 
@@ -31,6 +32,7 @@ LUAI_FUNC CallInfo *execute_counting(lua_State *L, CallInfo *ci, bool midway);
     goto take_over;                                            \
   }
 #define HOOK_FUNCTION() ((void)0)
+#define LOOP_COUNTS false
 #define COUNT(pc, which) ((void)0)
 #define CHANGE_LOOP()                                          \
   if (G(L)->hooks.counting) {                                 \
@@ -47,16 +49,18 @@ LUAI_FUNC CallInfo *execute_counting(lua_State *L, CallInfo *ci, bool midway);
 #define HOOK_NEXT() COUNT(pc + 1, 0)
 #define HOOK_SLOW_RETURN() (l_unlikely(L->hookmask) || l_unlikely(opscope_walk_requested(probe)))
 
-/* Where a fetch goes if it finds `trap` set. It ends as a fetch does. */
-#define HOOK_TRAPPED()                                    \
+#define HOOK_TRAP() \
+  if (l_unlikely((trap = trace_or_detour(L, pc, LOOP_COUNTS)) < 0)) goto detour
+
+/* The detour, which ends as a fetch does. */
+#define HOOK_DETOUR()                                     \
   if (0) {                                                \
   take_over:                                              \
     cl = ci_func(ci);                                     \
     k = cl->p->k;                                         \
     pc = ci->u.l.savedpc;                                 \
     HOOK_FUNCTION();                                      \
-  trapped:                                                \
-    __attribute__((cold));                                \
+  detour:                                                 \
     if (L->hookmask & MASK_TRAP) L->hookmask &= ~MASK_TRAP; \
     savepc(L);                                            \
     CHANGE_LOOP();                                        \

@@ -12,17 +12,18 @@
  * keep the totals of the program's main functions right; the middle is nearly always recursion. */
 #define END_FRAMES 20
 
-/* Appends the frames from `ci` outwards, and returns where they end: at most one past `limit`. */
-static opscope_sample *walk_thread(lua_State *L, CallInfo *ci, opscope_sample *frame,
-                                   opscope_sample *limit) {
+/* Appends the frames from `ci` outwards, short of `stop`, and returns where they end: at most one
+ * past `limit`. */
+static opscope_sample *walk_thread(lua_State *L, CallInfo *ci, const CallInfo *stop,
+                                   opscope_sample *frame, opscope_sample *limit) {
   const Hooks *hooks = &G(L)->hooks;
   const CallInfo *paused = hooks->paused;
-  if (ci == L->ci && ci != paused && isLua(ci) && frame < limit) {
+  if (ci == L->ci && ci != paused && ci != stop && isLua(ci) && frame < limit) {
     /* The slot tells a leaf's instruction, and one location for each function packs better. */
     *frame++ = location(ci_func(ci)->p->code + 1);
     ci = ci->previous;
   }
-  for (; frame < limit; ci = ci->previous) {
+  for (; frame < limit && ci != stop; ci = ci->previous) {
     if (l_unlikely(ci == paused)) {
       *frame++ = opscope_lua_collector_frame(hooks->state);
       /* A table constructor has stepped over its operand by the time that it collects. */
@@ -44,19 +45,37 @@ static opscope_sample *walk_thread(lua_State *L, CallInfo *ci, opscope_sample *f
 static opscope_sample *walk_outer_end(lua_State *main, opscope_sample *frame) {
   CallInfo *ci = &main->base_ci;
   for (int depth = 0; depth < END_FRAMES && ci != main->ci; depth++) ci = ci->next;
-  return walk_thread(main, ci, frame, frame + 2 * END_FRAMES);
+  return walk_thread(main, ci, NULL, frame, frame + 2 * END_FRAMES);
+}
+
+static bool reaches(const CallInfo *ci, const CallInfo *outer) {
+  while (ci != NULL && ci != outer) ci = ci->previous;
+  return ci != NULL;
+}
+
+/* Native code can call into a thread without resuming it, even one that waits in a resume. Returns
+ * the frame in which it waits, which belongs further out, or NULL. */
+static const CallInfo *waiting_frame(const lua_State *L) {
+  const lua_State *inner = G(L)->hooks.running;
+  while (inner != NULL && inner->resumer.thread != L) inner = inner->resumer.thread;
+  return inner == NULL ? NULL : inner->resumer.frame;
 }
 
 __attribute__((hot, noinline)) static void walk(lua_State *L) {
   global_State *g = G(L);
-  opscope_sample frames[OPSCOPE_MAX_DEPTH + 2], *limit = frames + OPSCOPE_MAX_DEPTH + 1;
-  opscope_sample *end = walk_thread(L, L->ci, frames, limit);
-  if (L != g->mainthread) {
-    /* Native code can also call into a thread without resuming it. */
-    lua_State *outer = L == g->hooks.running ? L->resumer : g->hooks.running;
-    for (; outer != L && end < limit; outer = outer->resumer) {
-      end = walk_thread(outer, outer->ci, end, limit);
-      if (outer == g->mainthread) break;
+  opscope_sample frames[OPSCOPE_MAX_DEPTH + 3], *limit = frames + OPSCOPE_MAX_DEPTH + 1;
+  opscope_sample *end = frames;
+  lua_State *thread = g->hooks.running;
+  if (l_unlikely(L != thread)) end = walk_thread(L, L->ci, waiting_frame(L), end, limit);
+  for (CallInfo *ci = thread->ci; end < limit; thread = thread->resumer.thread) {
+    end = walk_thread(thread, ci, NULL, end, limit);
+    if (thread->resumer.thread == NULL) break;
+    /* With fibers, the frame may have returned since. */
+    lua_State *outer = thread->resumer.thread;
+    ci = thread->resumer.frame;
+    if (l_unlikely(ci != outer->ci && !reaches(outer->ci, ci))) {
+      *end++ = OPSCOPE_IDLE;
+      ci = outer->ci;
     }
   }
   if (end >= limit) {
@@ -72,6 +91,12 @@ void hook_serve(lua_State *L) {
   walk(L);
   update_counting(L);
   update_tracing(G(L));
+}
+
+void suspend_outer(lua_State *L) {
+  lua_State *inner = G(L)->hooks.running;
+  while (inner->resumer.thread != L) inner = inner->resumer.thread;
+  inner->resumer = L->resumer;
 }
 
 /* The state may have come from another thread since it last ran. */

@@ -27,7 +27,7 @@ void hook_closing(lua_State *L) {
   hook_check(g->hooks.running);
   HOOK_GC(g, (trace_totals(g), opscope_gc_end(g->hooks.vm)));
   g->hooks.tracing = false;
-  g->hooks.running = L;
+  hook_suspend_all(g);
   /* With `os.exit`, the slot holds code that the teardown retires. */
   opscope_publish(L->probe, OPSCOPE_IDLE);
 }

@@ -13,6 +13,6 @@ mod tests;
 mod unloaded;
 
 pub use opcode::OPCODE_NAMES;
-pub use proto::Proto;
-pub use snapshot::Snapshot;
+pub(crate) use proto::Proto;
+pub(crate) use snapshot::Snapshot;
 pub use unloaded::describe_file;

@@ -1,11 +1,11 @@
 //! Lua 5.4 with the hooks of the opscope profiler.
 
 #[cfg(feature = "hooks")]
-pub mod chunk;
+mod chunk;
 #[cfg(feature = "hooks")]
 mod module;
 #[cfg(feature = "hooks")]
-pub mod natives;
+mod natives;
 #[cfg(feature = "hooks")]
 mod source;
 #[cfg(unix)]
@@ -13,6 +13,8 @@ pub mod standalone;
 #[cfg(feature = "hooks")]
 mod state;
 
+#[cfg(feature = "hooks")]
+pub use chunk::{OPCODE_NAMES, describe_file};
 #[cfg(feature = "hooks")]
 pub use module::{luaopen_opscope, to_measurement};
 #[cfg(feature = "hooks")]

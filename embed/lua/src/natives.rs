@@ -15,7 +15,7 @@ use heap::Frame;
 /// For a function that no table holds and that native code called.
 const NAMELESS: &[u8] = b"[native]";
 
-/// After this many searches in vain for closures of one C function, as for an iterator that is made
+/// After this many searches in a row in vain for closures of one C function, as for an iterator that is made
 /// afresh for each loop, only one in this many is searched for.
 const PATIENCE: u32 = 64;
 
@@ -27,10 +27,11 @@ pub struct Natives<T> {
     /// By the address of the C function, where that settles the name.
     functions: FxHashMap<usize, T>,
     /// By the address of the closure, since a binding may run all its callbacks through one C
-    /// function. An entry holds only while the closure there is marked as named.
-    closures: FxHashMap<usize, T>,
+    /// function. An entry holds only while the closure there is marked as named. `None` is a
+    /// closure that has been searched for in vain.
+    closures: FxHashMap<usize, Option<T>>,
     names: FxHashMap<Vec<u8>, T>,
-    /// The searches in vain, by the address of the C function.
+    /// The latest searches in vain, by the address of the C function.
     misses: FxHashMap<usize, u32>,
 }
 
@@ -60,7 +61,7 @@ impl<T: Copy> Natives<T> {
         &mut self,
         state: *mut lua_State,
         call: *mut c_void,
-        define: impl FnOnce(&[u8]) -> T,
+        define: impl Fn(&[u8]) -> T,
     ) -> Option<T> {
         // SAFETY: as the caller promises, and nothing here runs Lua.
         let frame = unsafe { Frame::new(state, call) };
@@ -73,39 +74,36 @@ impl<T: Copy> Natives<T> {
         if let Some(&known) = self.functions.get(&function) {
             return Some(known);
         }
-        if callee.mark_named() {
-            if let Some(&known) = self.closures.get(&closure) {
-                return Some(known);
-            }
-        } else {
+        if !callee.mark_named() {
             self.closures.remove(&closure);
         }
+        let searched = match self.closures.get(&closure) {
+            Some(&Some(known)) => return Some(known),
+            entry => entry.is_some(),
+        };
 
         let library_name = callee.library_name();
         let by_function = closure == 0 || library_name.is_some();
-        let Some(name) =
-            library_name.or_else(|| self.search(frame)).or_else(|| frame.call_site_name())
-        else {
-            // A later call may come from a place that tells the name.
-            return Some(self.intern(NAMELESS, define));
-        };
-        let defined = self.intern(&name, define);
+        let found = library_name.or_else(|| (!searched).then(|| self.search(frame)).flatten());
+        let name = found.or_else(|| frame.call_site_name());
+        // Without a name, a later call may come from a place that tells one.
+        let defined = name.map(|name| self.intern(&name, &define));
         if by_function {
-            self.functions.insert(function, defined);
+            self.functions.extend(defined.map(|defined| (function, defined)));
         } else {
             if self.closures.len() == MOST_CLOSURES {
                 self.closures.clear();
             }
             self.closures.insert(closure, defined);
         }
-        Some(defined)
+        Some(defined.unwrap_or_else(|| self.intern(NAMELESS, define)))
     }
 
     fn search(&mut self, frame: Frame) -> Option<Vec<u8>> {
         let misses = self.misses.entry(frame.callee().function.addr()).or_default();
         let worthwhile = *misses < PATIENCE || misses.is_multiple_of(PATIENCE);
         let name = worthwhile.then(|| search::name(frame)).flatten();
-        *misses = misses.wrapping_add(name.is_none().into());
+        *misses = if name.is_some() { 0 } else { misses.wrapping_add(1) };
         name
     }
 

@@ -3,16 +3,8 @@
 use crate::edit::Edit;
 
 pub const EDITS: &[Edit] = &[
-    // All instructions share one slow path, which can also change between the two loops.
-    Edit::replace(
-        "lvm.c",
-        "  if (l_unlikely(trap)) {  /* stack reallocation or hooks? */ \\
-    trap = luaG_traceexec(L, pc);  /* handle hooks */ \\
-    updatebase(ci);  /* correct stack */ \\
-  } \\
-  i = *(pc++); \\",
-        "  if (l_unlikely(trap)) goto trapped; \\\n  HOOK_FETCH(); \\",
-    ),
+    Edit::replace("lvm.c", "trap = luaG_traceexec(L, pc);  /* handle hooks */", "HOOK_TRAP();"),
+    Edit::replace("lvm.c", "  i = *(pc++); \\", "  HOOK_FETCH(); \\"),
     Edit::replace(
         "lvm.c",
         "i = *(pc++);  /* go to next instruction */\n        lua_assert(GET_OPCODE(i) == OP_TFORCALL",
@@ -20,7 +12,7 @@ pub const EDITS: &[Edit] = &[
     ),
     Edit::replace("lvm.c", "i = *(pc++);  /* go to next instruction */", "HOOK_FETCH();"),
     Edit::before("lvm.c", " startfunc:\n", "  HOOK_ENTER_LOOP();\n"),
-    Edit::after("lvm.c", "    vmfetch();\n", "    HOOK_TRAPPED();\n"),
+    Edit::after("lvm.c", "    vmfetch();\n", "    HOOK_DETOUR();\n"),
     // The slow path of a return goes through `luaD_poscall`, which does the walk.
     Edit::replace(
         "lvm.c",
@@ -56,20 +48,27 @@ pub const EDITS: &[Edit] = &[
     Edit::after(
         "ldo.c",
         "  struct lua_longjmp lj;\n",
-        "  const opscope_sample saved = hook_enter(L);
-  lua_State *const running = G(L)->hooks.running;
-",
+        "  const opscope_sample saved = hook_enter(L);\n",
     ),
-    Edit::after(
-        "ldo.c",
-        "  L->nCcalls = oldnCcalls;\n",
-        "  opscope_publish(L->probe, saved);\n  G(L)->hooks.running = running;\n",
-    ),
-    Edit::before("ldo.c", "  status = luaD_rawrunprotected(L, resume,", "  hook_resume(L);\n"),
+    Edit::after("ldo.c", "  L->nCcalls = oldnCcalls;\n", "  opscope_publish(L->probe, saved);\n"),
+    // Resuming and closing a coroutine run its code on behalf of another thread.
     Edit::before(
         "ldo.c",
-        "  *nresults = (status == LUA_YIELD)",
-        "  G(L)->hooks.running = L->resumer;\n",
+        "  status = luaD_rawrunprotected(L, resume,",
+        "  hook_resume(L, from);\n",
+    ),
+    Edit::before("ldo.c", "  *nresults = (status == LUA_YIELD)", "  hook_suspend(L);\n"),
+    Edit::replace(
+        "lstate.c",
+        "  status = luaE_resetthread(L, L->status);",
+        "  hook_resume(L, from);\n  status = luaE_resetthread(L, L->status);\n  hook_suspend(L);",
+    ),
+    // A resume that never returned, after a `longjmp` past it or on a fiber that was dropped.
+    Edit::after("lstate.c", "  LX *l = fromstate(L1);\n", "  hook_suspend(L1);\n"),
+    Edit::before(
+        "ldo.c",
+        "      luaD_throw(g->mainthread, errcode);",
+        "      hook_suspend_all(g);\n",
     ),
     Edit::replace(
         "lgc.c",

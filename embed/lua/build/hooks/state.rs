@@ -19,12 +19,16 @@ pub const EDITS: &[Edit] = &[
     Edit::after(
         "lstate.h",
         "  volatile l_signalT hookmask;\n",
-        "  opscope_probe *probe;\n  struct lua_State *resumer;\n",
+        "  opscope_probe *probe;\n  Resumer resumer;\n",
     ),
     Edit::before("lobject.h", "} Proto;", "  size_t registration;\n  size_t counter_bias;\n"),
     Edit::after("lfunc.c", "  f->source = NULL;\n", "  f->registration = f->counter_bias = 0;\n"),
     Edit::before("lstate.c", "  preinit_thread(L, g);\n", "  hook_new_state(L, g);\n"),
-    Edit::after("lstate.c", "  G(L) = g;\n", "  L->probe = g->hooks.probe;\n"),
+    Edit::after(
+        "lstate.c",
+        "  G(L) = g;\n",
+        "  L->probe = g->hooks.probe;\n  L->resumer.thread = NULL;\n",
+    ),
     Edit::after("lstate.c", "  luai_userstateopen(L);\n", "  hook_serve(L);\n"),
     Edit::before("lstate.c", "  if (!completestate(g))", "  hook_closing(L);\n"),
     Edit::replace(

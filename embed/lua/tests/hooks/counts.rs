@@ -21,7 +21,7 @@ fn opcodes(profile: &Profile, name: &str) -> BTreeMap<&'static str, u64> {
     let mut opcodes = BTreeMap::new();
     for (instruction, &count) in block.instructions.iter().zip(&counts.executions) {
         if count > 0 {
-            let name = opscope_lua::chunk::OPCODE_NAMES[instruction.opcode as usize];
+            let name = opscope_lua::OPCODE_NAMES[instruction.opcode as usize];
             *opcodes.entry(name).or_default() += count;
         }
     }
@@ -133,6 +133,20 @@ fn every_execution_is_matched_by_an_edge_into_it() {
         assert_eq!(entered[1..], counts.executions[1..], "{name}");
     }
     assert_eq!(function(&profile, "tangle").calls(), 18);
+}
+
+#[test]
+fn an_error_from_a_debug_hook_is_no_throw_of_the_instruction_after_it() {
+    for budget in 20..26 {
+        let script = format!(
+            "local function spin() for i = 1, 1000 do local a = i end end
+             pcall(function() debug.sethook(function() debug.sethook() error() end, '', {budget}) spin() end)"
+        );
+        let profile = profile(COUNTS, &script);
+        let back =
+            function(&profile, "spin").edges.iter().find(|edge| edge.to < edge.from).unwrap();
+        assert_eq!(back.count, Some(opcodes(&profile, "spin")["FORLOOP"]));
+    }
 }
 
 #[test]

@@ -64,8 +64,8 @@ fn an_object_is_promoted_once_however_many_collections_follow() {
 fn metatables_are_types_and_finalizers_are_seen() {
     for mode in MODES {
         let script = format!(
-            "{mode} local Point, Handle = {{__name = 'Point'}}, {{__name = 'Handle', __gc = function() end}}
-             for i = 1, 300 do setmetatable({{}}, Point) end
+            "{mode} local Point, Handle = {{}}, {{__name = 'Handle', __gc = function() end}}
+             for i = 1, 300 do setmetatable({{}}, Point) Point.__name = 'Point' end
              for i = 1, 70 do last = setmetatable({{}}, Handle) end
              collectgarbage() collectgarbage()"
         );

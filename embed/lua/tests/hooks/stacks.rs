@@ -139,6 +139,39 @@ fn a_coroutine_made_in_c_before_the_start_is_sampled_only_while_it_runs() {
 }
 
 #[test]
+fn closing_a_coroutine_shows_the_code_that_it_runs() {
+    let profile = with_work(
+        "local function closer() coroutine.wrap(work)() end
+         local co = coroutine.create(function()
+           local x <close> = setmetatable({}, {__close = closer})
+           coroutine.yield()
+         end)
+         coroutine.resume(co) coroutine.close(co)",
+    );
+    assert_stacks(&profile, &[("(main) coroutine.close closer coroutine.wrap work", 1)]);
+}
+
+#[test]
+fn a_callback_on_the_main_thread_shows_under_the_coroutine_that_caused_it() {
+    unsafe extern "C-unwind" fn on_main(lua: *mut ffi::lua_State) -> std::ffi::c_int {
+        // SAFETY: the argument is a function that raises no error.
+        unsafe {
+            ffi::lua_rawgeti(lua, ffi::LUA_REGISTRYINDEX, ffi::LUA_RIDX_MAINTHREAD);
+            let main = ffi::lua_tothread(lua, -1);
+            ffi::lua_settop(lua, 1);
+            ffi::lua_xmove(lua, main, 1);
+            ffi::lua_call(main, 0, 0);
+        }
+        0
+    }
+    let rig = Rig::recording(SAMPLES);
+    // SAFETY: the state is open.
+    unsafe { ffi::lua_register(rig.lua, c"on_main".as_ptr(), on_main) };
+    rig.run(&[WORK, "local function body() on_main(work) end coroutine.wrap(body)()"].concat());
+    assert_stacks(&rig.close(), &[("(main) coroutine.wrap body on_main work", 1)]);
+}
+
+#[test]
 fn collector_work_shows_under_the_code_that_caused_it() {
     let profile = with_work(
         "local function churn() arm_free() for i = 1, 100000 do local t = {} end end
