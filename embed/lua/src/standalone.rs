@@ -3,6 +3,7 @@
 //! Lua raises errors by `longjmp`, which runs no destructor. So everything that owns memory is made
 //! before Lua starts, and the code that runs under Lua only borrows it.
 
+mod allocator;
 mod command_line;
 mod interpreter;
 mod repl;

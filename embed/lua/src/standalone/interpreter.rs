@@ -31,6 +31,7 @@ pub(super) fn run(command_line: &CommandLine) -> bool {
             complain(program, c"cannot create state: not enough memory");
             return false;
         }
+        super::allocator::install(state);
         lua_gc(state, LUA_GCSTOP);
         lua_pushcfunction(state, OUTERMOST);
         lua_pushlightuserdata(state, ptr::from_ref(command_line).cast_mut().cast());
