@@ -111,7 +111,11 @@ extern "C" fn on_exit() {
     EXITING.store(true, SeqCst);
     // A failure to write the recording or the summary must not change how the script ends.
     change_mask(libc::SIG_BLOCK, &signals(&[libc::SIGPIPE, libc::SIGXFSZ]));
-    finish();
+    // This thread's locals have been destroyed by now, and a library may need its own.
+    match thread::Builder::new().spawn(finish) {
+        Ok(finisher) => drop(finisher.join()),
+        Err(_) => finish(),
+    }
     match SIGNAL.load(SeqCst) {
         0 => {}
         signal => die(signal),

@@ -162,7 +162,7 @@ fn a_forked_child_never_waits_for_its_parents_recording_and_can_make_its_own() {
 
 #[test]
 fn a_program_that_is_started_gets_no_descriptor_and_cannot_take_the_file() {
-    let mut command = child::command(|| eprint!("{}", opscope_std::from_env().err().unwrap()));
+    let mut command = child::command(|| assert!(opscope_std::from_env().unwrap().is_none()));
     let (folder, rig) = (tempfile::tempdir().unwrap(), Rig::new());
     let path = folder.path().join(FILE);
     let recording = rig.profiler.record_to_file(&path, BY_HAND).unwrap();
