@@ -20,6 +20,11 @@ impl Word {
             Self(AtomicUsize::new(0))
         }
     }
+
+    #[inline(always)]
+    pub(crate) fn set(&self, word: usize) {
+        self.0.store(word, Ordering::Relaxed);
+    }
 }
 
 impl Default for Word {
@@ -122,7 +127,7 @@ pub struct Producer<'a> {
     _claim: Claim<'a>,
 }
 
-impl Producer<'_> {
+impl<'a> Producer<'a> {
     /// Room for up to `words` words, or `None` if the ring has less now.
     #[inline]
     pub fn grant(&mut self, words: usize) -> Option<Grant<'_>> {
@@ -131,6 +136,28 @@ impl Producer<'_> {
         }
         let Self { ends, words, head, .. } = self;
         Some(Grant { shared_head: &ends.written.head, words: *words, next: *head, head })
+    }
+
+    /// The next `N` words, if they are known to be free and lie in a row.
+    #[inline(always)]
+    pub(crate) fn row<const N: usize>(&self) -> Option<&'a [Word; N]> {
+        let Words(all) = self.words;
+        let row = all.get(self.head & all.len().wrapping_sub(1)..)?.first_chunk()?;
+        (self.limit.wrapping_sub(self.head) >= N).then_some(row)
+    }
+
+    /// Hands the first `words` of a [`Producer::row`] to the reader.
+    #[inline(always)]
+    pub(crate) fn commit_row(&mut self, words: usize) {
+        self.head = self.head.wrapping_add(words);
+        publish(&self.ends.written.head, self.head);
+    }
+
+    /// The address of the word that will be written after `words` more, for a prefetch.
+    #[inline(always)]
+    pub fn ahead(&self, words: usize) -> *const Word {
+        let Words(all) = self.words;
+        all.as_ptr().wrapping_add(self.head & all.len().wrapping_sub(1)).wrapping_add(words)
     }
 
     /// How many words are free now.
@@ -176,8 +203,7 @@ impl Grant<'_> {
     #[inline]
     pub fn commit(self) {
         *self.head = self.next;
-        // Release: the words are there before the reader learns of them.
-        self.shared_head.store(self.next, Ordering::Release);
+        publish(self.shared_head, self.next);
     }
 
     #[inline]
@@ -191,6 +217,12 @@ impl Grant<'_> {
             cell.store(word, Ordering::Relaxed);
         }
     }
+}
+
+#[inline(always)]
+fn publish(shared_head: &AtomicUsize, head: usize) {
+    // Release: the words are there before the reader learns of them.
+    shared_head.store(head, Ordering::Release);
 }
 
 /// The reading end of a [`Ring`].

@@ -132,7 +132,8 @@ impl Vm {
         let mut state = code.space.0.registry.lock_with_room();
         let live = &mut state.blocks[code.key];
         // A recording knows one total for each counter, so a second table would replace the first.
-        let known = live.counts.get(&self.id()).filter(|_| own && jit_blocks.is_none());
+        let known = live.counts.iter().rfind(|table| table.vm == self.id());
+        let known = known.filter(|_| own && jit_blocks.is_none());
         if let Some(table) = known.filter(|table| table.counters.len() == counters.len()) {
             return Counts(table.clone());
         }
@@ -146,7 +147,7 @@ impl Vm {
             return Counts(table);
         }
         if number == 0 {
-            live.counts.insert(vm, table.clone());
+            live.counts.push(table.clone());
         }
         if !live.lost {
             state.tell_or_lose(table.block.space, || Change::Table(table.clone(), None));

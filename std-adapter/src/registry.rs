@@ -59,8 +59,8 @@ pub(crate) struct BlockState {
     pub(crate) block: Block,
     /// The latest patch of each offset.
     pub(crate) patches: BTreeMap<u32, record::Patch>,
-    /// Each VM's counters for its instructions, by the VM's number.
-    pub(crate) counts: BTreeMap<u32, Arc<Table>>,
+    /// Each VM's counters for its instructions.
+    pub(crate) counts: Vec<Arc<Table>>,
     pub(crate) compilations: u32,
     /// Whether the recording in progress lacks this block, because its writer had stalled.
     pub(crate) lost: bool,

@@ -7,9 +7,22 @@ use opscope_core::ENABLED;
 use opscope_core::heap::{Deaths, Event, Tracer};
 
 use crate::Vm;
-use crate::rings::{Owned, Rings};
+use crate::rings::{HEAP_WORDS, Owned, Rings};
 
 type Log = Owned<Tracer<'static>, Rings>;
+
+/// The writer's CPU has read each line of the ring, so taking it back is slow, and stores that wait
+/// for it hold up all later ones. Asking this far ahead hides that.
+const PREFETCH_WORDS: usize = 128;
+
+#[inline(always)]
+fn prepare_to_write<T>(_address: *const T) {
+    // SAFETY: a prefetch changes nothing, and faults at no address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _address.addr(), options(nostack, nomem, preserves_flags));
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Trace {
@@ -71,17 +84,32 @@ impl Vm {
     /// If the writer is behind, it waits, and the trace leaves that time out of the pauses.
     #[inline(always)]
     pub fn trace(&self, event: Event<'_>) {
-        if self.is_tracing() && !self.try_trace(event) {
+        if self.is_tracing() && !self.trace_quickly(&event) {
+            self.trace_slowly(event);
+        }
+    }
+
+    #[inline(always)]
+    fn trace_quickly(&self, event: &Event<'_>) -> bool {
+        // SAFETY: as in `with_log`, which this avoids so as to be sure of being inlined.
+        match unsafe { &mut *self.trace.log.get() } {
+            Some(log) => {
+                prepare_to_write(log.ring().ahead(PREFETCH_WORDS));
+                log.trace_quickly(self, self.shared_space(), event)
+            }
+            None => true,
+        }
+    }
+
+    #[inline(never)]
+    fn trace_slowly(&self, event: Event<'_>) {
+        if self.trace.with_log(|log| log.try_trace(self, self.shared_space(), event)) == Some(false)
+        {
             self.wait_and_trace(event);
         }
         if let Event::End { .. } = event {
             self.trace.on.set(false);
         }
-    }
-
-    #[inline(always)]
-    fn try_trace(&self, event: Event<'_>) -> bool {
-        self.trace.with_log(|log| log.try_trace(self, self.shared_space(), event)).unwrap_or(true)
     }
 
     #[cold]
@@ -93,7 +121,8 @@ impl Vm {
             return self.reattach();
         }
         let start = session.now();
-        let has_room = || self.trace.with_log(|log| log.is_half_empty()) == Some(true);
+        let has_room =
+            || self.trace.with_log(|log| log.ring().free() >= HEAP_WORDS / 2) == Some(true);
         if !session.is_stalled() {
             let _waiting = self.helper_call();
             session.wait_for_writer(|| has_room() || session.is_closed());

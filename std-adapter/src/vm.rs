@@ -221,7 +221,7 @@ impl Drop for Vm {
         let tables: Vec<_> = tables.iter().filter_map(Weak::upgrade).collect();
         for table in &tables {
             if let Some(live) = state.blocks.get_mut(table.key) {
-                live.counts.remove(&self.id());
+                live.counts.retain(|table| table.vm != self.id());
             }
         }
         if let Some(feed) = &mut state.feed {

@@ -27,7 +27,7 @@ use output::Output;
 use streams::Streams;
 
 /// How long the rings fill between two drains, unless GC events come fast.
-const DRAIN_INTERVAL: Duration = Duration::from_millis(25);
+const DRAIN_INTERVAL: Duration = Duration::from_millis(70);
 /// Nanoseconds between writes: about the most that a crash can cost.
 const FLUSH_INTERVAL: u64 = 140_000_000;
 
@@ -105,8 +105,10 @@ impl Writer {
             words = writer.read();
             let now = writer.session.now();
             let full = writer.vms.iter().any(Streams::is_full);
-            if (full || now >= writer.flushed + FLUSH_INTERVAL) && writer.stop.is_none() {
-                writer.counts.write(&mut writer.out, Some(now));
+            let flush = (full || now >= writer.flushed + FLUSH_INTERVAL) && writer.stop.is_none();
+            let all = flush && writer.counts.take_turn(now);
+            writer.counts.write(&mut writer.out, all);
+            if flush {
                 writer.out.put(record::Clock { time: now });
                 writer.flush();
                 writer.flushed = now;
@@ -197,7 +199,7 @@ impl Writer {
         // The first may only learn of a VM, whose rings the second then reads.
         self.read();
         self.read();
-        self.counts.write(&mut self.out, None);
+        self.counts.write(&mut self.out, true);
         self.flush();
         let (time, sampler_cpu) = self.stop.unwrap_or_default();
         self.out.put(record::End { time, sampler_cpu, writer_cpu: crate::thread::cpu_time() });

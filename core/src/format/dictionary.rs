@@ -63,6 +63,12 @@ impl<const N: usize> Packer<N> {
         let _ = self.known.insert(spot, self.known.len() as u16 + 1);
     }
 
+    /// Makes the next new spot a difference from `spot`.
+    #[inline]
+    pub(super) fn expect_near(&mut self, spot: Spot) {
+        self.last = spot.0;
+    }
+
     pub(super) fn clear(&mut self) {
         self.known.clear();
         self.last = 0;
@@ -76,6 +82,12 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    /// Makes the next new spot a difference from `spot`.
+    #[inline]
+    pub(super) fn expect_near(&mut self, spot: Spot) {
+        self.last = spot.0;
+    }
+
     #[inline]
     pub(super) fn read(&mut self, number: u32, packed: &mut &[u8]) -> Result<Spot, Malformed> {
         if let Some(index) = (number as usize).checked_sub(1) {

@@ -7,7 +7,8 @@
 //! It answers `ticks` ticks, from the first that the last walk did not answer. With `moved`, it
 //! starts `skipped` ticks later, and the generation grows. It is the last walk without its
 //! `dropped` innermost frames, and with `added` frames, outermost first. A batch starts from an
-//! empty walk before tick 0, in generation 0.
+//! empty walk before tick 0, in generation 0. The outermost dropped frame takes the place of the
+//! dictionary's last new spot, since the frame that replaces it is usually in the same function.
 
 use super::dictionary::{self, Spot};
 use super::wire::{Bytes, Malformed, put, take};
@@ -56,6 +57,9 @@ impl<const N: usize> WalkPacker<N> {
         let frames = walk.frames.get(..MAX_DEPTH).unwrap_or(walk.frames);
         let kept = last.frames.iter().zip(frames).take_while(|(old, new)| old == new).count();
         put(out, (last.frames.len() - kept, frames.len() - kept));
+        if let Some(&replaced) = last.frames.get(kept) {
+            self.spots.expect_near(replaced);
+        }
         last.frames.truncate(kept);
         for &frame in frames.iter().skip(kept) {
             self.spots.pack(out, 0, frame);
@@ -97,6 +101,9 @@ impl<'a> WalkReader<'a> {
         let step: (u64, u64) = if head & 1 != 0 { take(packed)? } else { (0, 0) };
         let (dropped, added): (usize, usize) = take(packed)?;
         let kept = last.frames.len().checked_sub(dropped).ok_or(Malformed)?;
+        if let Some(&replaced) = last.frames.get(kept) {
+            spots.expect_near(replaced);
+        }
         last.frames.truncate(kept);
         for _ in 0..added {
             let frame = spots.read(take(packed)?, packed)?;

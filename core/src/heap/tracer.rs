@@ -24,11 +24,6 @@ impl<'a> Tracer<'a> {
         Self { log, site: 0, generation: 0, gap: 0 }
     }
 
-    /// Whether at least half of the ring is free.
-    pub fn is_half_empty(&mut self) -> bool {
-        self.log.free() >= self.log.capacity() / 2
-    }
-
     /// Writes `event`, or drops it if the ring is full. A dropped event counts as lost in the ring
     /// at once, and an [`Event::Gap`] marks the place as soon as there is room.
     #[inline(always)]
@@ -37,6 +32,48 @@ impl<'a> Tracer<'a> {
             self.gap = self.gap.wrapping_add(1);
             self.log.lose(1);
         }
+    }
+
+    /// Writes `event` if that takes only a few instructions, as it does for nearly every event about
+    /// an object. Otherwise it returns `false`, and the caller goes on to [`Tracer::try_trace`].
+    #[inline(always)]
+    #[must_use]
+    pub fn trace_quickly(&mut self, vm: &Vm<'_>, space: &Space, event: &Event<'_>) -> bool {
+        let (site, bits) = match *event {
+            Event::Allocate { address, size, birth: Birth::Nursery | Birth::Tenured, .. }
+                if space.generation() == self.generation =>
+            {
+                let site = vm.save().location();
+                (site, address | size | site as u64)
+            }
+            Event::Resize { address: one, size: other }
+            | Event::Object { address: one, group: other }
+            | Event::Promote { from: one, to: other } => (self.site, one | other),
+            Event::Free { address } => (self.site, address),
+            _ => return false,
+        };
+        if Word::SIZE != 1 || bits >> 48 | self.gap != 0 {
+            return false;
+        }
+        let Some(row) = self.log.row::<3>() else { return false };
+        let mut written = 0;
+        let mut put = |word: Word| {
+            row.get(written).inspect(|cell| cell.set(word.0 as usize));
+            written += 1;
+        };
+        if site != self.site {
+            self.site = site;
+            Event::Site { location: site as u64 }.encode(&mut put);
+        }
+        event.encode(put);
+        self.log.commit_row(written);
+        true
+    }
+
+    /// Its end of the ring, to ask how full that is.
+    #[inline]
+    pub fn ring(&mut self) -> &mut Producer<'a> {
+        &mut self.log
     }
 
     /// Writes `event`, or returns `false` if the ring is full, so that the caller can wait.

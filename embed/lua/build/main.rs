@@ -9,6 +9,10 @@ mod source;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+/// Starts Lua's code on a page, so that its branches alias alike in every program that links it.
+const PAGE_START: edit::Edit =
+    edit::Edit::before("lapi.c", "const char lua_ident[]", "__asm__(\".text\\n.p2align 12\");\n");
+
 fn main() {
     println!("cargo:rerun-if-changed=build");
     let out = PathBuf::from(variable("OUT_DIR"));
@@ -22,13 +26,17 @@ fn main() {
             edit.apply(&lua);
         }
         libraries::export(&lua);
-        build.include("hooks").files(c_files(Path::new("hooks")));
+        build.include("hooks");
         if let Some(include) = env::var_os("DEP_OPSCOPE_INCLUDE") {
             println!("cargo:rerun-if-changed={}", include.display());
             build.include(include);
         }
     }
+    PAGE_START.apply(&lua);
     build.include(&lua).files(c_files(&lua));
+    if cfg!(feature = "hooks") {
+        build.files(c_files(Path::new("hooks")));
+    }
     // A C module may call any part of Lua's API, so the linker must drop none of it.
     build.link_lib_modifier("+whole-archive").compile("lua");
 
@@ -56,6 +64,9 @@ fn compiler() -> cc::Build {
         // These make its speed depend less on where the linker happens to put it.
         .flag_if_supported("-falign-functions=64")
         .flag_if_supported("-falign-jumps=64")
+        .flag_if_supported("-fno-function-sections")
+        // Among 83 handlers gcc takes some for rare, and would not inline their small callees.
+        .flag_if_supported("--param=early-inlining-insns=14")
         .flag_if_supported("-fno-plt")
         .flag_if_supported("-fno-semantic-interposition")
         .define("LUA_COMPAT_5_3", None);

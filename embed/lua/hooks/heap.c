@@ -24,7 +24,7 @@ static size_t hash_size(const Table *t) {
   return (size_t)allocsizenode(t) * sizeof(Node);
 }
 
-static size_t table_size(const Table *t) {
+static inline size_t table_size(const Table *t) {
   size_t array = l_likely(isrealasize(t)) ? t->alimit : luaH_realasize(t);
   return sizeof(Table) + array * sizeof(TValue) + hash_size(t);
 }

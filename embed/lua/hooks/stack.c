@@ -8,8 +8,9 @@
 
 #include "state.h"
 
-/* Of a stack that is too deep to keep whole, so many frames are kept at each end. The outer ones
- * keep the totals of the program's main functions right; the middle is nearly always recursion. */
+/* Of a stack deeper than WHOLE_FRAMES, END_FRAMES are kept at each end. The outer ones keep the
+ * totals of the program's main functions right; the middle is nearly always recursion. */
+#define WHOLE_FRAMES 256
 #define END_FRAMES 20
 
 /* Appends the frames from `ci` outwards, short of `stop`, and returns where they end: at most one
@@ -63,7 +64,7 @@ static const CallInfo *waiting_frame(const lua_State *L) {
 
 __attribute__((hot, noinline)) static void walk(lua_State *L) {
   global_State *g = G(L);
-  opscope_sample frames[OPSCOPE_MAX_DEPTH + 3], *limit = frames + OPSCOPE_MAX_DEPTH + 1;
+  opscope_sample frames[WHOLE_FRAMES + 3], *limit = frames + WHOLE_FRAMES + 1;
   opscope_sample *end = frames;
   lua_State *thread = g->hooks.running;
   if (l_unlikely(L != thread)) end = walk_thread(L, L->ci, waiting_frame(L), end, limit);

@@ -41,18 +41,22 @@ impl CountLog {
         self.tables.push(Watched { table, before, sum: 0 });
     }
 
-    /// Writes the tables that their VMs have dropped, and the others too if that is due at `now`,
-    /// or if `now` is `None`. The longer a run, the rarer that is, which keeps its file small.
-    pub(super) fn write(&mut self, out: &mut Output, now: Option<u64>) {
-        let due = now.is_none_or(|now| now >= self.due);
-        if let (true, Some(now)) = (due, now) {
+    /// Whether all tables are due. The longer a run, the rarer that is, which keeps its file small.
+    pub(super) fn take_turn(&mut self, now: u64) -> bool {
+        let due = now >= self.due;
+        if due {
             self.due = now + (now / 20).min(MAX_INTERVAL);
         }
+        due
+    }
+
+    /// Writes the tables that their VMs have dropped, or `all`.
+    pub(super) fn write(&mut self, out: &mut Output, all: bool) {
         self.tables.retain_mut(|watched| {
             let dropped = Arc::strong_count(&watched.table) == 1;
             // Pairs with the release in the VM's drop, so that its last increments are seen.
             fence(Ordering::Acquire);
-            if due || dropped {
+            if all || dropped {
                 watched.write(out);
             }
             !dropped
@@ -105,7 +109,7 @@ pub(crate) fn excerpt(space: &CodeSpace, vm: u32, tables: Vec<Since>) -> Vec<u8>
         log.add(&mut out, (table, before));
     }
     patches.into_iter().filter(|patch| written.contains(&patch.code)).for_each(|p| out.put(p));
-    log.write(&mut out, None);
+    log.write(&mut out, true);
     out.put(record::End { time: 0, sampler_cpu: None, writer_cpu: None });
     out.flush();
     sink.bytes()

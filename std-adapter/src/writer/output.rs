@@ -130,7 +130,7 @@ impl Output {
                 lz4_flex::block::compress_into(payload, &mut stored[4..]).ok().map(|n| 4 + n)
             }
             Compression::Deflate => {
-                let new = || Compress::new(flate2::Compression::new(4), false);
+                let new = || Compress::new(flate2::Compression::new(6), false);
                 let deflate = self.deflate.get_or_insert_with(new);
                 let status = deflate.compress(payload, stored, FlushCompress::Finish);
                 let length = deflate.total_out() as usize;

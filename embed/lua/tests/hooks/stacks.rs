@@ -203,9 +203,9 @@ fn tail_calls_leave_no_frames() {
 fn deep_recursion_keeps_both_ends_and_is_marked_as_cut() {
     let profile = with_work(
         "local function down(n) if n > 0 then down(n - 1) else work() end end
-         down(100000) down(509)",
+         down(100000) down(253)",
     );
-    let (end, whole) = ("down ".repeat(19), "down ".repeat(opscope_std::MAX_DEPTH - 2));
+    let (end, whole) = ("down ".repeat(19), "down ".repeat(254));
     let (cut, whole) = (format!("(main) {end}[cut] {end}work"), format!("(main) {whole}work"));
     assert_stacks(&profile, &[(&cut, 1), (&whole, 1)]);
 }
