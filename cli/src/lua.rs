@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use opscope_lua::standalone::{self, CommandLine};
@@ -104,7 +105,8 @@ impl Run {
             let _ = writeln!(io::stderr(), "opscope: {error:#}");
         }
         // The process is ending, and freeing could need a lock that the script stands still with.
-        std::mem::forget(self);
+        static FINISHED: OnceLock<Run> = OnceLock::new();
+        FINISHED.get_or_init(|| self);
     }
 
     fn stop_and_summarise(&self) -> Result<()> {

@@ -22,6 +22,8 @@ pub mod summary;
 pub mod synthetic;
 pub mod tables;
 pub mod text;
+#[cfg(test)]
+mod versions;
 
 pub use error::Error;
 pub use profile::Profile;

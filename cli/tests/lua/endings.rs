@@ -91,6 +91,22 @@ fn a_fatal_signal_ends_the_script_wherever_it_is() {
 }
 
 #[test]
+fn a_script_never_goes_on_while_its_summary_is_held_up() {
+    let project = Project::new();
+    // Standard error fills up, and is not read until the end.
+    project.script(
+        "io.stderr:write(('x'):rep(65536)) print('ready') repeat until os.remove('go')
+         io.open('went on', 'w'):close()",
+    );
+    let running = Running::ready(&mut project.lua(&["main.lua"]));
+    running.signal(SIGTERM);
+    project.write("go", "");
+    thread::sleep(Duration::from_millis(2000));
+    assert_eq!(running.finish().end, -SIGTERM);
+    assert!(!project.path("went on").exists());
+}
+
+#[test]
 fn a_closed_pipe_ends_the_script() {
     let project = Project::new();
     project.script("spin(0.05) while true do print('ready') end");

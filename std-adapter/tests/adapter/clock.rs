@@ -117,3 +117,16 @@ fn ticks_by_hand_do_not_add_to_a_timed_recording() {
     take.tick(1000);
     assert!(take.finish().states.total().samples < 100);
 }
+
+#[test]
+fn every_tick_of_a_vms_life_is_taken_or_missed() {
+    let rig = Rig::new();
+    // So high a rate loses ticks while the thread starts and stops, on any machine.
+    let take = rig.record(Options { hz: Some(100_000), ..Options::default() });
+    let start = std::time::Instant::now();
+    thread::sleep(Duration::from_micros(500));
+    let due = start.elapsed().as_micros() as f64 / 10.0;
+    let states = take.finish().states;
+    let told = (states.total().samples + states.missed) as f64;
+    assert!(told > due * 0.9 - 12.0, "{told} of {due}");
+}
