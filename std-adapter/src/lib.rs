@@ -25,6 +25,7 @@
 //! ```
 
 mod balance;
+mod cache;
 mod code;
 mod counts;
 mod description;

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use crate::Describe;
+use crate::cache::prepare_to_write;
 use crate::counts::Table;
 use crate::lock::{Guard, Locked};
 use crate::rings::Rings;
@@ -200,6 +201,10 @@ impl State {
     /// Passes a change on to the recording, if there is one.
     pub(crate) fn tell(&mut self, change: impl FnOnce() -> Change) {
         if let Some(feed) = &mut self.feed {
+            let soon = feed.changes.as_ptr_range().end.wrapping_add(8).cast::<u8>();
+            (0..size_of::<Change>())
+                .step_by(64)
+                .for_each(|at| prepare_to_write(soon.wrapping_add(at)));
             feed.changes.push(change());
         }
     }

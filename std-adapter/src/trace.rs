@@ -7,22 +7,13 @@ use opscope_core::ENABLED;
 use opscope_core::heap::{Deaths, Event, Tracer};
 
 use crate::Vm;
+use crate::cache::prepare_to_write;
 use crate::rings::{HEAP_WORDS, Owned, Rings};
 
 type Log = Owned<Tracer<'static>, Rings>;
 
-/// The writer's CPU has read each line of the ring, so taking it back is slow, and stores that wait
-/// for it hold up all later ones. Asking this far ahead hides that.
+/// How far ahead of its writes the VM asks for the ring.
 const PREFETCH_WORDS: usize = 128;
-
-#[inline(always)]
-fn prepare_to_write<T>(_address: *const T) {
-    // SAFETY: a prefetch changes nothing, and faults at no address.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) _address.addr(), options(nostack, nomem, preserves_flags));
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Trace {
