@@ -41,7 +41,8 @@ fn tables_made_on_one_line_and_partly_kept_show_exactly() {
         let line = at_line(heap, 3);
         assert_eq!((line.allocated.total(), line.live), (50_000, 5_000), "{mode}");
         // A table's array part counts with it.
-        assert_eq!(line.live_bytes, 5_000 * (56 + 2 * 16));
+        let table = if usize::BITS == 64 { 56 } else { 32 };
+        assert_eq!(line.live_bytes, 5_000 * (table + 2 * 16));
         assert_eq!(heap.collections.minor > 0, mode.contains("generational"));
         assert!(heap.collections.major >= 2 && heap.pauses.unwrap().count > 2);
     }
