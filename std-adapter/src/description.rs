@@ -2,6 +2,15 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
+/// An instruction's operands. Counting describes all code that is loaded, so short ones need no
+/// allocation. Make it with `into` from a `Vec` or a slice.
+pub type Operands = SmallVec<[u8; 32]>;
+
+/// An instruction's successors. Make them with `into` from a `Vec` or a slice, or with `collect`.
+pub type Successors = SmallVec<[Successor; 2]>;
+
 /// A block of code: a function, or the top level of a script.
 ///
 /// Only the instructions' offsets and opcodes are needed; each further field adds to the reports.
@@ -58,10 +67,10 @@ pub struct Instruction {
     /// Its source line, from 1; 0 if it has none.
     pub line: u32,
     /// Its operands, as a disassembly shows them after the opcode's name.
-    pub text: Vec<u8>,
+    pub text: Operands,
     /// Where control can go next. `None` is the next instruction; an empty list, as for a return,
     /// is nowhere in this block.
-    pub successors: Option<Vec<Successor>>,
+    pub successors: Option<Successors>,
     /// Whether the choice among its successors is a branch of the source program, for coverage.
     pub branch: bool,
     /// The counter of its executions. Without one, it ran as often as the instruction before it,

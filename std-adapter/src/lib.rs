@@ -49,7 +49,9 @@ mod writer;
 
 pub use code::{Code, CodeSpace, Extent};
 pub use counts::Counts;
-pub use description::{Describe, Description, Instruction, JitBlock, Successor};
+pub use description::{
+    Describe, Description, Instruction, JitBlock, Operands, Successor, Successors,
+};
 pub use error::Error;
 pub use file::{create as create_file, expand as expand_path};
 pub use memory::MemorySink;

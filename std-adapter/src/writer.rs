@@ -29,7 +29,7 @@ use streams::Streams;
 /// How long the rings fill between two drains, unless GC events come fast.
 const DRAIN_INTERVAL: Duration = Duration::from_millis(70);
 /// Nanoseconds between writes: about the most that a crash can cost.
-const FLUSH_INTERVAL: u64 = 140_000_000;
+const FLUSH_INTERVAL: u64 = 190_000_000;
 
 pub(crate) struct Writer {
     registry: Arc<Registry>,
@@ -55,12 +55,16 @@ pub(crate) fn run(session: &Session, writer: &Mutex<Writer>, tidy: impl Fn()) ->
     let mut interval = DRAIN_INTERVAL;
     while !session.is_closed() {
         tidy();
-        let words = hold(writer).drain();
+        let (words, flushed) = {
+            let mut writer = hold(writer);
+            (writer.drain(), writer.flushed)
+        };
+        let until_flush = (flushed + FLUSH_INTERVAL).saturating_sub(session.now());
         // Aims to find the fullest GC ring an eighth full.
         let factor = (HEAP_WORDS as f32 / 8.0 / words.max(1) as f32).min(2.0);
         interval = interval.mul_f32(factor).clamp(Duration::from_micros(100), DRAIN_INTERVAL);
         if words < HEAP_WORDS / 4 && !session.is_closed() {
-            thread::park_timeout(interval);
+            thread::park_timeout(interval.min(Duration::from_nanos(until_flush)));
         }
     }
     let mut writer = hold(writer);

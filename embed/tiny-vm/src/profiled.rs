@@ -90,14 +90,18 @@ fn description(function: &Function, counting: Counting, source: Option<Arc<[u8]>
     let block = Described { function, counts: Counts { counting, counters: &[] } };
     let instructions = (0..).map_while(|index| block.instruction(index)).zip(function.code);
     let instructions = instructions.map(|(it, op)| {
-        let successors: Option<Vec<_>> = it.successors.map(|successors| {
+        let successors: Option<opscope_std::Successors> = it.successors.map(|successors| {
             let successors = successors.into_iter().flatten();
             successors.map(|to| Successor { offset: to.offset, counter: to.counter }).collect()
         });
         let text = format!("{op:?}");
         Instruction {
             line: it.line,
-            text: text.trim_start_matches(char::is_alphabetic).trim_matches(['(', ')']).into(),
+            text: text
+                .trim_start_matches(char::is_alphabetic)
+                .trim_matches(['(', ')'])
+                .as_bytes()
+                .into(),
             branch: successors.as_ref().is_some_and(|successors| successors.len() > 1),
             successors,
             counter: it.counter,

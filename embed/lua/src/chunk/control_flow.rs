@@ -8,7 +8,7 @@
 //! 2 * n + i    its throws
 //! ```
 
-use opscope_std::Successor;
+use opscope_std::{Successor, Successors};
 
 use super::opcode::Instruction;
 use super::opcode::Opcode::*;
@@ -27,7 +27,7 @@ pub(super) fn is_branch(instruction: Instruction) -> bool {
 }
 
 /// The successors of the instruction at `pc`, or `None` for just the next one.
-pub(super) fn successors(instruction: Instruction, pc: u32, length: u32) -> Option<Vec<Successor>> {
+pub(super) fn successors(instruction: Instruction, pc: u32, length: u32) -> Option<Successors> {
     let (next, after_next) = (i64::from(pc) + 1, i64::from(pc) + 2);
     let target = instruction.target(pc).unwrap_or(next);
     let second_edge = Some(executions(pc) + 1);

@@ -1,5 +1,7 @@
 //! An instruction's operands as text: the numbers that `luac -l` shows, then what they stand for.
 
+use opscope_std::Operands;
+
 use super::copy::Function;
 use super::opcode::Instruction;
 use super::opcode::Opcode::*;
@@ -31,28 +33,29 @@ pub(super) fn text(
     pc: u32,
     instruction: Instruction,
     children: &[&[u8]],
-) -> Vec<u8> {
-    // Counting describes every instruction that is loaded, so this is the only allocation.
-    let mut text = Vec::with_capacity(24);
+) -> Operands {
+    let mut text = Operands::new();
     write_operands(&mut text, instruction);
     let mut separator: &[u8] = b" ; ";
     for note in notes(function, pc, instruction, children) {
         if !matches!(note, Note::Nothing | Note::Name([])) {
-            text.extend(std::mem::replace(&mut separator, b" "));
+            text.extend_from_slice(std::mem::replace(&mut separator, b" "));
             write_note(&mut text, note);
         }
     }
     text
 }
 
-fn write_numbers(text: &mut Vec<u8>, numbers: &[i64]) {
+fn write_numbers(text: &mut Operands, numbers: &[i64]) {
     for (index, &number) in numbers.iter().enumerate() {
-        text.extend((index > 0).then_some(b' '));
-        text.extend(itoa::Buffer::new().format(number).bytes());
+        if index > 0 {
+            text.push(b' ');
+        }
+        itoa::Buffer::new().format(number).bytes().for_each(|digit| text.push(digit));
     }
 }
 
-fn write_operands(text: &mut Vec<u8>, instruction: Instruction) {
+fn write_operands(text: &mut Operands, instruction: Instruction) {
     let [a, b, c, bx] = [instruction.a(), instruction.b(), instruction.c(), instruction.bx()];
     let [a, b, c, bx, k] = [a, b, c, bx, instruction.k().into()].map(i64::from);
     let numbers: &[i64] = match instruction.opcode() {
@@ -116,10 +119,10 @@ fn notes<'a>(
     }
 }
 
-fn write_note(text: &mut Vec<u8>, note: Note) {
+fn write_note(text: &mut Operands, note: Note) {
     match note {
         Note::Nothing => {}
-        Note::Name(name) => text.extend(name),
+        Note::Name(name) => text.extend_from_slice(name),
         Note::Literal(constant) => write_literal(text, constant),
         Note::Values(0, way) => text.extend("all".bytes().chain(way.bytes())),
         Note::Values(stored, way) => {
@@ -127,7 +130,7 @@ fn write_note(text: &mut Vec<u8>, note: Note) {
             text.extend(way.bytes());
         }
         Note::Target(target) => {
-            text.extend(b"to ");
+            text.extend(*b"to ");
             write_numbers(text, &[target]);
         }
     }
@@ -135,14 +138,14 @@ fn write_note(text: &mut Vec<u8>, note: Note) {
 
 /// A constant as Lua source would spell it, on one line.
 pub(super) fn literal(constant: &Constant) -> Vec<u8> {
-    let mut text = Vec::new();
+    let mut text = Operands::new();
     write_literal(&mut text, *constant);
-    text
+    text.into_vec()
 }
 
-fn write_literal(text: &mut Vec<u8>, constant: Constant) {
+fn write_literal(text: &mut Operands, constant: Constant) {
     match constant {
-        Constant::Nil => text.extend(b"nil"),
+        Constant::Nil => text.extend(*b"nil"),
         Constant::Boolean(value) => text.extend(value.to_string().bytes()),
         Constant::Integer(value) => write_numbers(text, &[value]),
         Constant::Float(value) => text.extend(format!("{value:?}").bytes()),

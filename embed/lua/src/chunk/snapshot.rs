@@ -110,13 +110,15 @@ impl Snapshot {
                 throws: Some(control_flow::throws(pc, length)),
             }
         });
+        let mut all = Vec::with_capacity(length as usize);
+        all.extend(instructions);
         Description {
             name: entry.name.clone(),
             file: Some(index.file.clone()),
             line: function.line,
             last_line: function.last_line,
             source: index.source.clone(),
-            instructions: instructions.collect(),
+            instructions: all,
         }
     }
 
