@@ -68,6 +68,20 @@ impl Project {
     /// A command that runs here, whatever the settings of whoever runs the tests.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
+        let prepare = || {
+            // SAFETY: both calls are allowed between `fork` and `exec`.
+            unsafe {
+                // Tests that run in the background would pass these on as ignored.
+                for signal in [libc::SIGHUP, libc::SIGINT] {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
+                // A script that never ends fails its test, and does not hang it.
+                libc::alarm(120);
+            }
+            Ok(())
+        };
+        // SAFETY: as above.
+        unsafe { std::os::unix::process::CommandExt::pre_exec(&mut command, prepare) };
         command
             .current_dir(&self.0)
             .env_clear()
