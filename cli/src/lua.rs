@@ -76,7 +76,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         ensure!(!is_script, "will not write to {}: it is the script", name(&arguments.output));
     }
     Profiler::global().name_program(command_line.script().unwrap_or(Path::new("lua")));
-    standalone::restore_sigpipe();
+    standalone::restore_process();
     ending::around(|| Run::start(arguments).map(|run| || run.finish()))?;
     Ok(command_line.run())
 }

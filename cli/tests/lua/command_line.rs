@@ -60,6 +60,13 @@ fn the_interactive_loop_prints_values_and_goes_on_after_errors() {
 }
 
 #[test]
+fn the_interactive_loop_prints_nothing_for_a_call_with_a_semicolon() {
+    let input = "function f() return 1 end\nf();\nf() ; \nf()\n=f();\nf()--x\n=1+\n2\n";
+    let outcome = run(&mut Project::new().lua(&["-i"]), input);
+    assert_eq!(outcome.stdout.split_once('\n').unwrap().1, "> > > > 1\n> 1\n> 1\n> >> 3\n> \n");
+}
+
+#[test]
 fn variables_set_paths_and_run_first_unless_ignored() {
     let project = Project::new();
     project.write("init.lua", "x = 'file'");

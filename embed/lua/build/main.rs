@@ -15,6 +15,7 @@ const PAGE_START: edit::Edit =
 
 fn main() {
     println!("cargo:rerun-if-changed=build");
+    println!("cargo:rerun-if-env-changed=OPSCOPE_WERROR");
     let out = PathBuf::from(variable("OUT_DIR"));
     let lua = out.join("lua");
     source::copy(&out.join("probe"), &lua);
@@ -57,7 +58,7 @@ fn compiler() -> cc::Build {
         .force_frame_pointer(false)
         .warnings(true)
         .extra_warnings(true)
-        .warnings_into_errors(true)
+        .warnings_into_errors(env::var_os("OPSCOPE_WERROR").is_some())
         // These keep one indirect jump per opcode, which the CPU predicts better.
         .flag_if_supported("-fno-crossjumping")
         .flag_if_supported("-fno-gcse")

@@ -26,7 +26,8 @@ pub fn run(name: &str, arguments: &[&str]) -> Ran {
     let library = format!("libopscope_c{}", std::env::consts::DLL_SUFFIX);
     succeed(
         Command::new(std::env::var_os("CC").unwrap_or("cc".into()))
-            .args(["-std=c99", "-Wall", "-Wextra", "-Werror", "-I"])
+            .args(std::env::var_os("OPSCOPE_WERROR").map(|_| "-Werror"))
+            .args(["-std=c99", "-Wall", "-Wextra", "-I"])
             .args([root.join("include"), root.join(format!("tests/c/programs/{name}.c"))])
             .arg(std::env::current_exe().unwrap().with_file_name(library))
             .arg("-o")

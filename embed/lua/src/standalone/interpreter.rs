@@ -1,13 +1,14 @@
 //! Runs a command line in a Lua state. No frame under `protected_main` may own a destructor.
 
 use std::ffi::{CStr, c_int};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::ptr;
 
 use mlua_sys::*;
 
 use super::command_line::{CommandLine, Step};
-use super::{repl, signals};
+use super::streams::{complain, print};
+use super::{interrupt, repl};
 
 const VERSION: &CStr = c"Lua 5.4.9  Copyright (C) 1994-2026 Lua.org, PUC-Rio\n";
 
@@ -31,7 +32,6 @@ pub(super) fn run(command_line: &CommandLine) -> bool {
             complain(program, c"cannot create state: not enough memory");
             return false;
         }
-        super::allocator::install(state);
         lua_gc(state, LUA_GCSTOP);
         lua_pushcfunction(state, OUTERMOST);
         lua_pushlightuserdata(state, ptr::from_ref(command_line).cast_mut().cast());
@@ -87,13 +87,18 @@ impl Interpreter {
         let Self(state) = self;
         let zero = command_line.script.unwrap_or(0) as c_int;
         let count = command_line.words.len() as c_int;
-        // SAFETY: see `Interpreter`; each value pushed is popped by the next call.
+        // SAFETY: see `Interpreter`; each value pushed is popped again.
         unsafe {
             if command_line.ignore_environment {
                 lua_pushboolean(state, 1);
                 lua_setfield(state, LUA_REGISTRYINDEX, c"LUA_NOENV".as_ptr());
             }
             luaL_openlibs(state);
+            // This table's finalizer would unload the C modules, whose threads may still be running.
+            lua_getfield(state, LUA_REGISTRYINDEX, c"_CLIBS".as_ptr());
+            lua_pushnil(state);
+            lua_setmetatable(state, -2);
+            lua_pop(state, 1);
             lua_createtable(state, (count - zero - 1).max(0), zero + 1);
             for (index, word) in (lua_Integer::from(-zero)..).zip(&command_line.words) {
                 lua_pushstring(state, word.as_ptr());
@@ -167,7 +172,7 @@ impl Interpreter {
             lua_pushcfunction(state, add_traceback);
             lua_insert(state, handler);
             let status =
-                signals::interruptible(state, || lua_pcall(state, arguments, results, handler));
+                interrupt::interruptible(state, || lua_pcall(state, arguments, results, handler));
             lua_remove(state, handler);
             checked(status)
         }
@@ -206,21 +211,4 @@ unsafe extern "C-unwind" fn add_traceback(state: *mut lua_State) -> c_int {
 
 fn checked(status: c_int) -> Result<(), Failed> {
     if status == LUA_OK { Ok(()) } else { Err(Failed) }
-}
-
-/// Prints through C's standard output, to keep in order with what the script has buffered there.
-pub(super) fn print(text: &CStr) {
-    // SAFETY: the format takes one string.
-    unsafe {
-        libc::printf(c"%s".as_ptr(), text.as_ptr());
-        libc::fflush(ptr::null_mut());
-    }
-}
-
-fn complain(program: Option<&CStr>, message: &CStr) {
-    let mut line = program.map_or(Vec::new(), |name| [name.to_bytes(), b": "].concat());
-    line.extend(message.to_bytes());
-    line.push(b'\n');
-    // There is nowhere to tell of a failure to write this.
-    let _ = io::stderr().write_all(&line);
 }

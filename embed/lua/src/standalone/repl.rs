@@ -6,7 +6,8 @@ use std::{ptr, slice};
 
 use mlua_sys::*;
 
-use super::interpreter::{Failed, Interpreter, print};
+use super::interpreter::{Failed, Interpreter};
+use super::streams::print;
 
 /// Reads, runs and prints until standard input ends.
 pub(super) fn run(lua: Interpreter) {
@@ -29,17 +30,14 @@ fn read_chunk(lua: Interpreter) -> Option<Result<(), Failed>> {
     // SAFETY: see `Interpreter`; slots 1 and 2 hold strings whenever they are read.
     unsafe {
         push_line(lua, c"_PROMPT", c"> ")?;
-        let line = text(state, 1);
-        let expression = line.strip_prefix(b"=").unwrap_or(line);
-        lua_pushstring(state, c"return ".as_ptr());
-        lua_pushlstring(state, expression.as_ptr().cast(), expression.len());
-        lua_concat(state, 2);
+        if let Some(expression) = text(state, 1).strip_prefix(b"=") {
+            push_return(state, expression, c"");
+            lua_replace(state, 1);
+        }
+        // A line that ends in its own semicolon does not compile with a second, so it is a statement.
+        push_return(state, text(state, 1), c";");
         let mut loaded = lua.load(text(state, 2), c"=stdin");
         if loaded.is_err() {
-            // `=` asks for an expression, which may then go on over further lines.
-            if expression.len() < line.len() {
-                lua_copy(state, 2, 1);
-            }
             loop {
                 lua_settop(state, 1);
                 loaded = lua.load(text(state, 1), c"=stdin");
@@ -55,6 +53,21 @@ fn read_chunk(lua: Interpreter) -> Option<Result<(), Failed>> {
         lua_replace(state, 1);
         lua_settop(state, 1);
         Some(loaded)
+    }
+}
+
+/// Pushes the statement that returns `expression`, followed by `end`.
+///
+/// # Safety
+///
+/// `state` is an [`Interpreter`]'s.
+unsafe fn push_return(state: *mut lua_State, expression: &[u8], end: &CStr) {
+    // SAFETY: an interpreter has free stack slots; the pointer and length come from one slice.
+    unsafe {
+        lua_pushstring(state, c"return ".as_ptr());
+        lua_pushlstring(state, expression.as_ptr().cast(), expression.len());
+        lua_pushstring(state, end.as_ptr());
+        lua_concat(state, 3);
     }
 }
 
