@@ -88,7 +88,7 @@ fn delivered(results: &Comparison, of: &Configuration) -> Option<f64> {
     results.recorded(of, &results.workloads, |it, _| it.delivered())
 }
 
-/// The bytes for each unit, in the frames that hold such units.
+/// The bytes for each unit, in the packets that hold such units.
 fn bytes(results: &Comparison, of: &Configuration, on: &[Workload]) -> Option<f64> {
     results.recorded(of, on, |it, units| match of.unit()? {
         Unit::Sample => Some(it.sample_bytes / units),
@@ -189,7 +189,7 @@ fn print_resources(results: &Comparison) {
     let mut sized = recording.clone();
     sized.retain(|it| it.unit() != Some(Unit::Instruction));
     print(
-        "Bytes a sample or GC event: in their own frames / in the whole file.",
+        "Bytes a sample or GC event: in their own packets / in the whole file.",
         &sized,
         &|of, on| match bytes(results, of, on).zip(file_bytes(results, of, on)) {
             Some((own, file)) => format!("{own:.2} / {file:.2}"),

@@ -1,15 +1,14 @@
-//! What a recording's frames tell without any analysis, which is quick enough for every run.
+//! What a recording's packets tell without any analysis, which is quick enough for every run.
 
 use std::fs;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use opscope_core::format::TickReader;
-use opscope_core::format::frame::{CHECKSUM_BYTES, Compression, HEADER_BYTES, Header};
-use opscope_core::format::record::{Gap, Lost, Record};
+use opscope_format::packet::Contents;
+use opscope_format::record::{Gap, Lost, Record};
+use opscope_format::{Scanner, TickReader};
 
-/// Times are in seconds. Bytes are those on disk, with the frames' headers and checksums.
+/// Times are in seconds. Bytes are those on disk, with the packets' headers and checksums.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Recorded {
     pub seconds: f64,
@@ -18,9 +17,9 @@ pub struct Recorded {
     pub sampler_cpu: f64,
     pub writer_cpu: f64,
     pub file_bytes: f64,
-    /// In the frames that hold ticks or walks.
+    /// In the packets that hold ticks or walks.
     pub sample_bytes: f64,
-    /// In the frames that hold GC events.
+    /// In the packets that hold GC events.
     pub heap_bytes: f64,
 }
 
@@ -28,17 +27,15 @@ impl Recorded {
     pub fn read(file: &Path) -> Result<Self> {
         let bytes = fs::read(file)?;
         let mut recorded = Self { file_bytes: bytes.len() as f64, ..Self::default() };
-        let mut rest = &bytes[..];
-        while let Some(header) = rest.first_chunk() {
-            let header = Header::decode(header)?;
-            let end = HEADER_BYTES + header.length as usize;
-            let frame = rest.split_off(..end + CHECKSUM_BYTES).context("a frame is cut")?;
-            if header.heap_only {
-                recorded.heap_bytes += frame.len() as f64;
-            } else if recorded.add(&payload(header.compression, &frame[HEADER_BYTES..end])?)? {
-                recorded.sample_bytes += frame.len() as f64;
+        let (mut scanner, mut scratch) = (Scanner::new(&bytes[..]), Vec::new());
+        while let Some(packet) = scanner.next_packet()? {
+            if packet.header.contents == Contents::Heap {
+                recorded.heap_bytes += packet.bytes.len() as f64;
+            } else if recorded.add(packet.payload(&mut scratch)?.context("a packet is damaged")?)? {
+                recorded.sample_bytes += packet.bytes.len() as f64;
             }
         }
+        ensure!(scanner.skipped() == 0, "the recording is cut or damaged");
         ensure!(recorded.seconds > 0.0, "the recording has no end");
         Ok(recorded)
     }
@@ -49,20 +46,23 @@ impl Recorded {
         (due > 0.0).then(|| self.samples / due)
     }
 
-    /// Takes in a frame's records, and tells whether ticks or walks are among them.
+    /// Takes in a packet's records, and tells whether ticks or walks are among them.
     fn add(&mut self, mut records: &[u8]) -> Result<bool> {
         let seconds = |nanoseconds: u64| nanoseconds as f64 / 1e9;
         let mut has_samples = false;
         while !records.is_empty() {
             let record = Record::decode(&mut records)?;
-            has_samples |= matches!(record, Record::Ticks(_) | Record::Walks(_));
+            has_samples |= matches!(
+                record,
+                Record::Ticks(_)
+                    | Record::Walks(_)
+                    | Record::Samples(_)
+                    | Record::Stacks(_)
+                    | Record::StackWalks(_)
+            );
             match record {
-                Record::Ticks(ticks) => {
-                    for tick in TickReader::new(ticks.packed.0) {
-                        self.missed += tick?.missed as f64;
-                        self.samples += 1.0;
-                    }
-                }
+                Record::Ticks(ticks) => self.add_ticks(TickReader::new(ticks.packed.0))?,
+                Record::Samples(ticks) => self.add_ticks(TickReader::samples(ticks.packed.0))?,
                 Record::Gap(Gap { lost: Lost::Ticks, count, .. }) => self.missed += count as f64,
                 Record::End(end) => {
                     self.seconds = seconds(end.time);
@@ -74,18 +74,15 @@ impl Recorded {
         }
         Ok(has_samples)
     }
-}
 
-fn payload(compression: Compression, stored: &[u8]) -> Result<Vec<u8>> {
-    Ok(match compression {
-        Compression::None => stored.into(),
-        Compression::Lz4 => lz4_flex::block::decompress_size_prepended(stored)?,
-        Compression::Deflate => {
-            let mut payload = Vec::new();
-            flate2::read::DeflateDecoder::new(stored).read_to_end(&mut payload)?;
-            payload
+    fn add_ticks(&mut self, ticks: TickReader<'_>) -> Result<()> {
+        for tick in ticks {
+            let tick = tick?;
+            self.missed += tick.missed as f64;
+            self.samples += tick.count as f64;
         }
-    })
+        Ok(())
+    }
 }
 
 #[cfg(test)]

@@ -112,5 +112,5 @@ fn is_recording(path: &Path) -> Result<bool> {
     let mut start = Vec::new();
     let read = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
     read.with_context(|| format!("cannot tell what {} holds", name(path)))?;
-    Ok(start == opscope_core::format::frame::MAGIC)
+    Ok(start == opscope_format::packet::MAGIC)
 }

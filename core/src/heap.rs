@@ -1,9 +1,8 @@
-//! The GC trace: what a collector tells, as 64-bit words in a ring.
+//! The GC trace: a collector's events, as 64-bit words in a ring.
 
-mod event;
 mod tracer;
-pub(crate) mod word;
 
-pub use event::{Birth, Deaths, Event};
+pub use opscope_format::heap::{Birth, Deaths, Event, MAX_NAME};
+#[doc(hidden)]
+pub use opscope_format::heap::{Decoder, Word};
 pub use tracer::Tracer;
-pub use word::{Decoder, MAX_NAME, Word};

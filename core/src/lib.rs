@@ -25,8 +25,6 @@
 #![forbid(unsafe_code)]
 
 mod counter;
-mod flags;
-pub mod format;
 pub mod heap;
 pub mod link;
 mod probe;
@@ -42,14 +40,14 @@ mod walk;
 pub use counter::Counter;
 #[cfg(loom)]
 pub use counter::Split;
-pub use flags::{Flag, Flags};
+pub use opscope_format::{Flag, Flags, MAX_DEPTH, State};
 pub use probe::{Call, Probe, Restore, ScopedFlag, Vm};
-pub use sample::{Sample, State};
+pub use sample::Sample;
 pub use space::{Code, Origin, Place, Refused, Registrar, Space};
 pub use switch::{Pass, Switch};
 pub use tally::{Tally, TallyCell};
 pub use tick::{Tick, Ticker};
-pub use walk::{Frames, MAX_DEPTH, Walk};
+pub use walk::{Frames, Walk};
 
 /// Whether the hooks are compiled in, which they are unless the `off` feature is set.
 pub const ENABLED: bool = !cfg!(feature = "off");

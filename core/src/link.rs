@@ -1,7 +1,7 @@
 //! Sends one VM's recording down a serial line, with no heap and without ever waiting.
 //!
 //! A timer interrupt logs ticks to a ring. The main loop polls a [`Sender`], which takes records
-//! from [feeds](Feed), frames them, and offers the bytes to a sink that may take any part of them.
+//! from [feeds](Feed), puts them in packets, and offers the bytes to a sink that may take any part of them.
 //!
 //! | Feed | Sends |
 //! |---|---|
@@ -48,9 +48,10 @@ mod samples;
 mod sender;
 mod tallies;
 
-pub use block::{Block, Instruction, Outline, Successor};
+pub use block::{Block, Instruction, Outline};
 pub use code_table::CodeTable;
 pub use heap_events::HeapEvents;
+pub use opscope_format::Successor;
 pub use outbox::{Full, Outbox};
 pub use samples::Samples;
 pub use sender::{Feed, Lane, Sender, Setup};

@@ -9,44 +9,7 @@
 //!
 //! The interpreter's state is 0, so an interpreter publishes a location as it is.
 
-use serde::Deserialize;
-
-/// What a running VM is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-pub enum State {
-    /// Interpreting the instruction.
-    Interpreter = 0,
-    /// In native code that the instruction called.
-    Host = 1,
-    /// In machine code compiled from the instruction.
-    Jit = 2,
-    /// In the VM's runtime, working for the instruction: a slow path or a collector step.
-    Helper = 3,
-}
-
-impl State {
-    pub(crate) const fn from_bits(bits: u64) -> Self {
-        match bits & 3 {
-            0 => Self::Interpreter,
-            1 => Self::Host,
-            2 => Self::Jit,
-            _ => Self::Helper,
-        }
-    }
-
-    /// The word for this state and `location` on a target whose words have `width` bits (32 or
-    /// 64), or `None` if the location does not fit.
-    pub const fn encode(self, location: u64, width: u32) -> Option<u64> {
-        let shift = width.wrapping_sub(2) % 64;
-        if location >> shift == 0 { Some((self as u64) << shift | location) } else { None }
-    }
-
-    /// The state and location in a word of `width` bits: the inverse of [`State::encode`].
-    pub const fn decode(word: u64, width: u32) -> (Self, u64) {
-        let shift = width.wrapping_sub(2) % 64;
-        (Self::from_bits(word >> shift), word & ((1 << shift) - 1))
-    }
-}
+use opscope_format::{Spot, State};
 
 /// A state and a location in one word, so that there is no pair to tear.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,9 +20,9 @@ impl Sample {
     /// The VM is not running.
     pub const IDLE: Self = Self(0);
     /// The location of a tick that cannot know whose code it saw.
-    pub const UNKNOWN_LOCATION: usize = 1;
+    pub const UNKNOWN_LOCATION: usize = Spot::UNKNOWN_LOCATION as usize;
     /// The first location that code can have. At 0 is native code that no instruction called.
-    pub const MIN_LOCATION: usize = 2;
+    pub const MIN_LOCATION: usize = Spot::MIN_LOCATION as usize;
     /// The last location that code can have.
     pub const MAX_LOCATION: usize = usize::MAX >> 2;
 
@@ -100,5 +63,12 @@ impl Sample {
     #[must_use]
     pub const fn with_state(self, state: State) -> Self {
         Self((state as usize) << (usize::BITS - 2) | self.location())
+    }
+}
+
+impl From<Sample> for Spot {
+    #[inline]
+    fn from(sample: Sample) -> Self {
+        Self::new(sample.state(), sample.location() as u64)
     }
 }

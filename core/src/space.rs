@@ -1,16 +1,16 @@
 //! Gives code its locations, and tells a tick which code lived at a location.
 //!
-//! Locations are used again after their code is retired. So a space has a *generation*, which each
+//! Locations are used again after their code is retired. So a space has a *epoch*, which each
 //! registration and patch advances, and a sample belongs to the newest block at its location that
-//! was registered no later than the generation that the tick saw. The tick reads the generation
+//! was registered no later than the epoch that the tick saw. The tick reads the epoch
 //! before and after the slot ([`Probe::tick`](crate::Probe::tick)), and two orderings make that
 //! sound:
 //!
-//! - The generation is stored with release and first read with acquire. A tick that sees a block's
-//!   generation so cannot see a word of the block that lived there before.
+//! - The epoch is stored with release and first read with acquire. A tick that sees a block's
+//!   epoch so cannot see a word of the block that lived there before.
 //! - A VM passes a release fence between learning of a block and publishing in it
 //!   ([`Vm::enter`](crate::Vm::enter)). A tick that sees that word so cannot, after its acquire
-//!   fence, see an older generation, whichever thread registered the block.
+//!   fence, see an older epoch, whichever thread registered the block.
 
 use core::ops::Range;
 
@@ -20,7 +20,7 @@ use crate::sync::{AtomicUsize, Claim, Ordering, Role, constructor, fence};
 /// The locations of the code that one VM or many run.
 #[derive(Debug)]
 pub struct Space {
-    pub(crate) generation: AtomicUsize,
+    pub(crate) epoch: AtomicUsize,
     /// The locations that [`Place::Fresh`] takes from. Only the registrar touches these three.
     fresh_start: AtomicUsize,
     fresh_end: AtomicUsize,
@@ -34,7 +34,7 @@ impl Space {
         /// A space with no code.
         pub fn new() -> Self {
             Self {
-                generation: AtomicUsize::new(0),
+                epoch: AtomicUsize::new(0),
                 fresh_start: AtomicUsize::new(Sample::MIN_LOCATION),
                 fresh_end: AtomicUsize::new(Sample::MAX_LOCATION + 1),
                 placing: AtomicUsize::new(0),
@@ -49,10 +49,10 @@ impl Space {
         Some(Registrar { space: self, _claim })
     }
 
-    /// The generation now. For a VM, it is no older than any block that the VM has entered.
+    /// The epoch now. For a VM, it is no older than any block that the VM has entered.
     #[inline]
-    pub fn generation(&self) -> usize {
-        self.generation.load(Ordering::Relaxed)
+    pub fn epoch(&self) -> usize {
+        self.epoch.load(Ordering::Relaxed)
     }
 }
 
@@ -84,7 +84,7 @@ pub enum Refused {
     /// Some of its locations lie outside what a sample can hold.
     #[error("the code's addresses do not fit in a sample; let the space pick its locations")]
     DoesNotFit,
-    /// The space has run out of locations or generations.
+    /// The space has run out of locations or epochs.
     #[error("the code space is full")]
     Full,
     /// The space holds blocks with the other kind of [`Place`], which this one could overlap.
@@ -104,7 +104,7 @@ pub struct Code {
 }
 
 impl Code {
-    /// The generation that registered it, which no other block of its space has.
+    /// The epoch that registered it, which no other block of its space has.
     pub const fn id(&self) -> usize {
         self.id
     }
@@ -172,11 +172,11 @@ impl Registrar<'_> {
         Ok(Code { id, start, length, origin })
     }
 
-    /// Starts a new generation and returns it. A VM calls this before it rewrites an opcode, so
+    /// Starts a new epoch and returns it. A VM calls this before it rewrites an opcode, so
     /// that earlier samples keep the old one.
     pub fn advance(&mut self) -> Result<usize, Refused> {
-        let next = self.space.generation().checked_add(1).ok_or(Refused::Full)?;
-        self.space.generation.store(next, Ordering::Release);
+        let next = self.space.epoch().checked_add(1).ok_or(Refused::Full)?;
+        self.space.epoch.store(next, Ordering::Release);
         // Orders the store above before this thread's later stores to a slot.
         fence(Ordering::Release);
         Ok(next)

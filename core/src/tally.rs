@@ -1,8 +1,8 @@
 //! Turns ticks into counts per state, flag bucket, opcode, and opcode in a helper.
 
-use crate::format::Spot;
-use crate::format::record::Bucket;
 use crate::{Flags, Sample, State, Tick};
+use opscope_format::Spot;
+use opscope_format::record::Bucket;
 
 const IDLE: usize = 0;
 const UNATTRIBUTED: usize = 1;
@@ -41,7 +41,7 @@ cells!(u16, u32, u64);
 /// in `u64`; firmware counts in `u16` and [takes](Tally::take) the counts out before they fill.
 ///
 /// ```
-/// use opscope_core::format::record::Bucket;
+/// use opscope_format::record::Bucket;
 /// use opscope_core::{Flags, Sample, State, Tally};
 ///
 /// let mut tally = Tally::new(vec![[0u64; 2]; 300]);
@@ -72,7 +72,7 @@ impl<C: TallyCell, S: AsRef<[[C; 2]]> + AsMut<[[C; 2]]>> Tally<C, S> {
     }
 
     /// Counts `tick` and those missed before it, and returns whether it fitted. `resolve` gives the
-    /// opcode that was at a location in the tick's generation.
+    /// opcode that was at a location in the tick's epoch.
     #[inline]
     pub fn tick(&mut self, tick: Tick, resolve: impl FnOnce(usize) -> Option<u32>) -> bool {
         self.miss(tick.missed as u64);
@@ -104,7 +104,7 @@ impl<C: TallyCell, S: AsRef<[[C; 2]]> + AsMut<[[C; 2]]>> Tally<C, S> {
         self.add_to(indices.get(..2 + usize::from(part.is_some())).unwrap_or_default(), ticks)
     }
 
-    /// Adds to one bucket, as a [`Tally`](crate::format::record::Tally) record asks, and returns
+    /// Adds to one bucket, as a [`Tally`](opscope_format::record::Tally) record asks, and returns
     /// whether this tally has that bucket and room in it.
     pub fn add(&mut self, bucket: Bucket, ticks: C) -> bool {
         if bucket == Bucket::Missed {

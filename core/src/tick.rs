@@ -9,8 +9,8 @@ use crate::{Flags, Probe, Sample, Space};
 pub struct Tick {
     /// The slot. Its location is [`Sample::UNKNOWN_LOCATION`] if code was registered meanwhile.
     pub sample: Sample,
-    /// The generation of the code space, which tells whose location that was.
-    pub generation: usize,
+    /// The epoch of the code space, which tells whose location that was.
+    pub epoch: usize,
     /// The flag word.
     pub flags: Flags,
     /// Whether the VM's thread was off the CPU, in host code. The caller fills this in, if it can.
@@ -27,10 +27,10 @@ impl Tick {
 
     /// Reads the next tick that a [`Ticker`] logged.
     pub fn read(log: &mut Message<'_>) -> Option<Self> {
-        let (sample, generation) = (Sample::from_word(log.next()?), log.next()?);
+        let (sample, epoch) = (Sample::from_word(log.next()?), log.next()?);
         let (flags, missed, period) = (Flags(log.next()? as u32), log.next()?, log.next()?);
         let (waiting, missed) = (missed & 1 != 0, missed >> 1);
-        Some(Self { sample, generation, flags, waiting, missed, period })
+        Some(Self { sample, epoch, flags, waiting, missed, period })
     }
 }
 
@@ -40,14 +40,14 @@ impl Probe {
     pub fn tick(&self, space: &Space) -> Tick {
         let published = &self.published.0;
         // `space.rs` has the argument for these orderings.
-        let generation = space.generation.load(Ordering::Acquire);
+        let epoch = space.epoch.load(Ordering::Acquire);
         let mut sample = Sample::from_word(published.slot.load(Ordering::Relaxed));
         let flags = Flags(published.flags.load(Ordering::Relaxed));
         fence(Ordering::Acquire);
-        if space.generation() != generation && sample.location() != 0 {
+        if space.epoch() != epoch && sample.location() != 0 {
             sample = Sample::from_word(Sample::UNKNOWN_LOCATION).with_state(sample.state());
         }
-        Tick { sample, generation, flags, waiting: false, missed: 0, period: 0 }
+        Tick { sample, epoch, flags, waiting: false, missed: 0, period: 0 }
     }
 }
 
@@ -72,7 +72,7 @@ impl<'a> Ticker<'a> {
             return self.log.lose(tick.missed.wrapping_add(1));
         };
         grant.put(tick.sample.word());
-        grant.put(tick.generation);
+        grant.put(tick.epoch);
         grant.put(tick.flags.0 as usize);
         grant.put(tick.missed << 1 | usize::from(tick.waiting));
         grant.put(tick.period);

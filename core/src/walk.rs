@@ -4,15 +4,12 @@
 //! the last look, and shows a stack that really existed. In its ring a walk is:
 //!
 //! ```text
-//! | frames << 1 | cut | after | upto | generation | innermost frame | ... | outermost frame |
+//! | frames << 1 | cut | after | upto | epoch | innermost frame | ... | outermost frame |
 //! ```
 
 use crate::ring::{Grant, Message, Producer};
 use crate::sync::Ordering;
-use crate::{ENABLED, Sample, Space, State, Vm};
-
-/// The most frames in a walk. A deeper stack keeps its innermost frames, and is marked as cut.
-pub const MAX_DEPTH: usize = 512;
+use crate::{ENABLED, MAX_DEPTH, Sample, Space, State, Vm};
 
 const HEADER: usize = 4;
 
@@ -59,7 +56,7 @@ impl Vm<'_> {
         let Some(mut grant) = log.grant(HEADER + room) else {
             return log.lose(1);
         };
-        for word in [0, after, upto, space.generation()] {
+        for word in [0, after, upto, space.epoch()] {
             grant.put(word);
         }
         let mut frames = Frames { grant, depth: 0, room, cut: false };
@@ -125,8 +122,8 @@ pub struct Walk {
     pub after: usize,
     /// ...up to and including this one.
     pub upto: usize,
-    /// The generation of the code space when it was taken.
-    pub generation: usize,
+    /// The epoch of the code space when it was taken.
+    pub epoch: usize,
     /// How many frames follow.
     pub depth: usize,
     /// Whether outer frames were left out.
@@ -136,7 +133,7 @@ pub struct Walk {
 impl Walk {
     /// Reads the head of the next walk.
     pub fn read(log: &mut Message<'_>) -> Option<Self> {
-        let (shape, after, upto, generation) = (log.next()?, log.next()?, log.next()?, log.next()?);
-        Some(Self { after, upto, generation, depth: shape >> 1, cut: shape & 1 != 0 })
+        let (shape, after, upto, epoch) = (log.next()?, log.next()?, log.next()?, log.next()?);
+        Some(Self { after, upto, epoch, depth: shape >> 1, cut: shape & 1 != 0 })
     }
 }

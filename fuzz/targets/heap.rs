@@ -5,8 +5,8 @@
 use std::io::sink;
 
 use libfuzzer_sys::fuzz_target;
-use opscope_core::format::HeapPacker;
-use opscope_core::format::record::{Heap, Text};
+use opscope_format::HeapPacker;
+use opscope_format::record::{Heap, Text};
 use opscope_core::heap::{Deaths, Event, Word};
 use opscope_report::heap::{Counts, HeapProfile, Row};
 use opscope_report::page::Page;

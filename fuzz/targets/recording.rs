@@ -8,8 +8,8 @@ use std::io::sink;
 
 use libfuzzer_sys::fuzz_target;
 use opscope_core::State;
-use opscope_core::format::frame::{self, Compression, Header};
-use opscope_core::format::record::{self, Record};
+use opscope_format::packet::{self, Compression, Contents, Header};
+use opscope_format::record::{self, Record};
 use opscope_core::heap::{Deaths, Event};
 use opscope_report::counts::{Coverage, PcCounts, Selection};
 use opscope_report::diff::Diff;
@@ -23,7 +23,7 @@ fuzz_target!(|data: &[u8]| {
     let mut bytes = if mode & 4 == 0 { beginning() } else { Vec::new() };
     match mode % 4 {
         0 => bytes.extend(data),
-        1 => add_frames(&mut bytes, data),
+        1 => add_packets(&mut bytes, data),
         2 => add_records(&mut bytes, data, data.into()),
         _ => add_records(&mut bytes, data, data.iter().map(small).collect()),
     }
@@ -35,7 +35,7 @@ fuzz_target!(|data: &[u8]| {
     }
 });
 
-/// One frame of a run that has begun, with small numbers that the input easily refers to.
+/// One packet of a run that has begun, with small numbers that the input easily refers to.
 fn beginning() -> Vec<u8> {
     let mut recording = Recording::new(1000);
     recording.location = 2;
@@ -47,25 +47,26 @@ fn beginning() -> Vec<u8> {
     recording.trace([Event::Start { deaths: Deaths::Explicit, time: 0 }]).unfinished()
 }
 
-fn add_frame(bytes: &mut Vec<u8>, header: Header, payload: &[u8]) {
+fn add_packet(bytes: &mut Vec<u8>, header: Header, payload: &[u8]) {
     bytes.extend(Header { length: payload.len() as u32, ..header }.encode());
     bytes.extend(payload);
-    bytes.extend(frame::checksum(payload));
+    bytes.extend(packet::checksum(payload));
 }
 
-/// Reads `data` as frames, each a coding, a sequence number, a length and a stored payload.
-fn add_frames(bytes: &mut Vec<u8>, mut data: &[u8]) {
+/// Reads `data` as packets, each a coding, a sequence number, a length and a stored payload.
+fn add_packets(bytes: &mut Vec<u8>, mut data: &[u8]) {
     while let Some((&[coding, sequence, length], rest)) = data.split_first_chunk() {
         let payload;
         (payload, data) = rest.split_at(rest.len().min(length.into()));
         let compression = [Compression::None, Compression::Lz4, Compression::Deflate];
-        let (compression, heap_only) = (compression[coding as usize % 3], coding >= 0x80);
-        let header = Header { compression, heap_only, sequence: sequence.into(), length: 0 };
-        add_frame(bytes, header, payload);
+        let contents = [Contents::Records, Contents::SegmentStart, Contents::Text, Contents::Heap];
+        let (compression, contents) = (compression[coding as usize % 3], contents[coding as usize >> 6]);
+        let header = Header { compression, contents, sequence: sequence.into(), length: 0 };
+        add_packet(bytes, header, payload);
     }
 }
 
-/// Puts each record in `data` in a frame, and passes over the bytes that start none.
+/// Puts each record in `data` in a packet, and passes over the bytes that start none.
 ///
 /// `fields` is as long as `data`, and stands in for it in all but the tags.
 fn add_records(bytes: &mut Vec<u8>, data: &[u8], mut fields: Vec<u8>) {
@@ -75,8 +76,8 @@ fn add_records(bytes: &mut Vec<u8>, data: &[u8], mut fields: Vec<u8>) {
         let mut rest = &fields[at..];
         if Record::decode(&mut rest).is_ok() {
             let (compression, end) = (Compression::None, data.len() - rest.len());
-            let header = Header { compression, heap_only: false, sequence, length: 0 };
-            add_frame(bytes, header, &fields[at..end]);
+            let header = Header { compression, contents: Contents::Records, sequence, length: 0 };
+            add_packet(bytes, header, &fields[at..end]);
             (at, sequence) = (end, sequence.wrapping_add(1));
         } else {
             at += 1;

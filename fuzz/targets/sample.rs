@@ -3,7 +3,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use opscope_core::format::{TickPacker, TickReader, Ticked, WalkPacker, WalkReader};
+use opscope_format::{TickPacker, TickReader, Ticked, WalkPacker, WalkReader};
 use opscope_core::{Place, Sample, Space, State};
 
 fuzz_target!(|data: &[u8]| {
@@ -44,8 +44,8 @@ fn ticks(data: &[u8]) {
     let mut reader = TickReader::new(&packed);
     for tick in ticks {
         let again = reader.next().unwrap().unwrap();
-        assert!(again.period.abs_diff(tick.period) <= 2);
-        assert_eq!(Ticked { period: tick.period, ..again }, tick);
+        assert!(again.time.abs_diff(tick.time) <= 2);
+        assert_eq!(Ticked { time: tick.time, ..again }, tick);
     }
     assert!(reader.next().is_none());
 }

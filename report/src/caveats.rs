@@ -26,9 +26,9 @@ impl Profile {
         if any_run(|run| !run.began) {
             caveats.push("Incomplete: the recording starts after its run began.".into());
         }
-        if let frames @ 1.. = lost_by_runs(|run| run.lost_frames) {
-            let frames = text::counted(frames, "frame");
-            caveats.push(format!("Incomplete: {frames} of the recording lost or damaged."));
+        if let packets @ 1.. = lost_by_runs(|run| run.lost_packets) {
+            let packets = text::counted(packets, "packet");
+            caveats.push(format!("Incomplete: {packets} of the recording lost or damaged."));
         }
         if any_run(|run| run.hz.is_none()) {
             caveats.push(

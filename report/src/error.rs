@@ -1,6 +1,7 @@
 //! Why a recording is refused.
 
-use opscope_core::format::frame::BadHeader;
+use opscope_format::ScanError;
+use opscope_format::packet::BadHeader;
 
 /// Why a recording cannot be read. Damage is no error: what is left is read, and marked.
 #[derive(Debug, thiserror::Error)]
@@ -18,12 +19,12 @@ pub enum Error {
     /// There is not a single byte.
     #[error("this is empty, not an opscope recording")]
     Empty,
-    /// There are bytes, but no sound frame among the first of them.
-    #[error("this is not an opscope recording: its first {0} bytes hold no sound frame")]
+    /// There are bytes, but no sound packet among the first of them.
+    #[error("this is not an opscope recording: its first {0} bytes hold no sound packet")]
     NotARecording(u64),
-    /// A frame is from a later release, or over the size limit.
+    /// A packet is from a later release, or over the size limit.
     #[error(transparent)]
-    Frame(#[from] BadHeader),
+    Packet(#[from] BadHeader),
     /// [`Options::vm`](crate::Options::vm) names none of the recording's VMs.
     #[error("the recording has no VM {wanted}; it has {known}")]
     NoSuchVm {
@@ -32,4 +33,15 @@ pub enum Error {
         /// The VMs that there are, as text.
         known: String,
     },
+}
+
+impl From<ScanError> for Error {
+    fn from(error: ScanError) -> Self {
+        match error {
+            ScanError::Io(error) => Self::Io(error),
+            ScanError::Empty => Self::Empty,
+            ScanError::NotARecording(bytes) => Self::NotARecording(bytes),
+            ScanError::Packet(header) => Self::Packet(header),
+        }
+    }
 }

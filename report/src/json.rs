@@ -229,7 +229,7 @@ fn runs(profile: &Profile) -> Vec<Run<'_>> {
         complete: run.complete(),
         seconds: seconds(run.nanos()),
         hz: run.hz,
-        lost_frames: run.lost_frames,
+        lost_frames: run.lost_packets,
         sampler_cpu_seconds: run.sampler_cpu.map(seconds),
         writer_cpu_seconds: run.writer_cpu.map(seconds),
     });

@@ -10,7 +10,6 @@ pub mod counts;
 pub mod diff;
 mod error;
 pub mod export;
-mod frames;
 pub mod heap;
 pub mod json;
 pub mod merge;

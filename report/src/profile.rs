@@ -12,7 +12,7 @@ mod totals;
 mod tree;
 mod weight;
 
-use opscope_core::State;
+use opscope_format::State;
 
 pub(crate) use sampling::Sampling;
 pub use tree::{CallTree, Node, NodeId};

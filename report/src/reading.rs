@@ -2,11 +2,12 @@
 
 use std::io::Read;
 
-use opscope_core::format::Malformed;
-use opscope_core::format::record::Record;
+use opscope_format::Malformed;
+use opscope_format::Scanner;
+use opscope_format::packet::Contents;
+use opscope_format::record::Record;
 
 use crate::counts::Counting;
-use crate::frames::Frames;
 use crate::profile::Sampling;
 use crate::tables::Tables;
 use crate::{Error, Profile, heap};
@@ -21,7 +22,7 @@ pub struct Options {
     /// Whether the frames of [`Profile::tree`] have lines. A recursion that calls from two lines
     /// then has a stack for each way down, which can be millions.
     pub stack_lines: bool,
-    /// Whether to analyse the GC trace. Without this, its frames are not even decompressed.
+    /// Whether to analyse the GC trace. Without this, its packets are not even decompressed.
     pub heap: bool,
 }
 
@@ -58,7 +59,7 @@ impl Analyses {
         Ok(Profile { heap, counts: self.counting.finish(&profile.tables), ..profile })
     }
 
-    /// Takes a frame's records, up to any that is malformed.
+    /// Takes a packet's records, up to any that is malformed.
     fn payload(&mut self, mut payload: &[u8]) -> Result<(), Malformed> {
         while !payload.is_empty() {
             self.record(&Record::decode(&mut payload)?)?;
@@ -75,18 +76,18 @@ impl Profile {
 }
 
 fn read(input: &mut dyn Read, options: &Options) -> Result<Profile, Error> {
-    let mut frames = Frames::new(input);
+    let mut packets = Scanner::new(input);
     let mut analyses = Analyses::new(options);
     let mut scratch = Vec::new();
-    while let Some(frame) = frames.next()? {
-        analyses.tables.begin_frame(frame.header.sequence);
-        let sound = frame.header.heap_only && !options.heap
-            || frame
+    while let Some(packet) = packets.next_packet()? {
+        analyses.tables.begin_packet(packet.header.sequence);
+        let sound = packet.header.contents == Contents::Heap && !options.heap
+            || packet
                 .payload(&mut scratch)?
                 .is_some_and(|records| analyses.payload(records).is_ok());
-        analyses.tables.end_frame(sound);
+        analyses.tables.end_packet(sound);
     }
-    analyses.tables.skipped_bytes = frames.skipped;
-    analyses.tables.cut = frames.unfinished;
+    analyses.tables.skipped_bytes = packets.skipped();
+    analyses.tables.cut = packets.unfinished();
     analyses.finish(options)
 }

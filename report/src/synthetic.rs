@@ -1,7 +1,7 @@
 //! Builds made-up recordings, for tests that need exact values.
 //!
 //! ```
-//! use opscope_core::State;
+//! use opscope_format::State;
 //! use opscope_report::synthetic::Recording;
 //!
 //! let mut recording = Recording::new(1000);
@@ -13,12 +13,12 @@
 //! assert_eq!(recording.profile().states.total().samples, 4);
 //! ```
 
-use opscope_core::format::record::{self, Encode, Text};
-use opscope_core::format::{HeapPacker, Spot, TickPacker, Ticked, WalkPacker, Walked};
-use opscope_core::heap::Event;
-use opscope_core::{Flags, Sample, State};
+use opscope_format::heap::Event;
+use opscope_format::record::{self, Encode, Text};
+use opscope_format::{Encoder, Flags, State, Status};
+use opscope_format::{HeapPacker, Spot, TickPacker, Ticked, WalkPacker, Walked};
 
-use crate::{Options, Profile, frames};
+use crate::{Options, Profile};
 
 /// A recording of one run under construction. Its VMs share code space 0.
 #[derive(Clone, Debug)]
@@ -35,16 +35,15 @@ pub struct Recording {
     pub source: Option<u32>,
     /// The location of the next function.
     pub location: u64,
-    /// The generation now, which each function advances.
-    pub generation: u64,
+    /// The epoch now, which each function advances.
+    pub epoch: u64,
     /// The sampling thread's CPU time, for the end.
     pub sampler_cpu: Option<u64>,
     /// The writing thread's CPU time, for the end.
     pub writer_cpu: Option<u64>,
     hz: u32,
     bytes: Vec<u8>,
-    payload: Vec<u8>,
-    sequence: u16,
+    encoder: Encoder,
     opcodes: Vec<String>,
     names: u32,
     /// For each VM, its ticks so far and the periods that they took.
@@ -69,7 +68,7 @@ impl Code {
 
 /// The spot of a state and a location.
 pub fn spot(state: State, location: u64) -> Spot {
-    Sample::new(state, location as usize).expect("the location fits").into()
+    Spot::new(state, location)
 }
 
 impl Recording {
@@ -80,7 +79,7 @@ impl Recording {
         recording
     }
 
-    /// A capture with no record yet, whose first frame has the number `sequence`.
+    /// A capture with no record yet, whose first packet has the number `sequence`.
     pub fn midway(hz: u32, sequence: u16) -> Self {
         Self {
             vm: 0,
@@ -89,13 +88,12 @@ impl Recording {
             missed: 0,
             source: None,
             location: 0x1000,
-            generation: 0,
+            epoch: 0,
             sampler_cpu: None,
             writer_cpu: None,
             hz,
             bytes: Vec::new(),
-            payload: Vec::new(),
-            sequence,
+            encoder: Encoder::midway(sequence),
             opcodes: Vec::new(),
             names: 0,
             clocks: Vec::new(),
@@ -116,21 +114,19 @@ impl Recording {
         })
     }
 
-    /// Adds any record to the frame under way.
+    /// Adds any record to the packet under way.
     pub fn record(&mut self, record: impl Encode) -> &mut Self {
-        if self.payload.len() > 1 << 20 {
-            self.flush();
-        }
-        record.encode(&mut self.payload);
+        self.encoder.put(record);
         self
     }
 
-    /// Adds a record in a frame that is marked as GC events alone.
-    pub fn heap_frame(&mut self, record: record::Heap<'_>) -> &mut Self {
-        self.flush().record(record).end_frame(true)
+    /// Adds a record in a packet that is marked as GC events alone.
+    pub fn heap_packet(&mut self, record: record::Heap<'_>) -> &mut Self {
+        self.flush().encoder.put_heap(record);
+        self.flush()
     }
 
-    /// Adds GC events of the current VM to the frame under way.
+    /// Adds GC events of the current VM to the packet under way.
     pub fn trace<'a>(&mut self, events: impl IntoIterator<Item = Event<'a>>) -> &mut Self {
         let (mut packer, mut shapes, mut addresses) = (HeapPacker::default(), vec![], vec![]);
         for event in events {
@@ -143,24 +139,19 @@ impl Recording {
         })
     }
 
-    /// Ends the frame under way.
+    /// Ends the packet under way.
     pub fn flush(&mut self) -> &mut Self {
-        self.end_frame(false)
-    }
-
-    /// Drops the frame under way, as a bad line would.
-    pub fn lose_frame(&mut self) -> &mut Self {
-        self.payload.clear();
-        self.sequence = self.sequence.wrapping_add(1);
+        self.encoder.flush();
+        self.bytes.append(&mut self.encoder.take());
         self
     }
 
-    fn end_frame(&mut self, heap_only: bool) -> &mut Self {
-        if self.payload.is_empty() {
-            return self;
-        }
-        frames::write(&mut self.bytes, self.sequence, heap_only, &self.payload);
-        self.lose_frame()
+    /// Drops the packet under way, as a bad line would.
+    pub fn lose_packet(&mut self) -> &mut Self {
+        // Any record will do to keep the packet from being empty.
+        self.record(record::Clock { time: 0 }).encoder.flush();
+        self.encoder.take();
+        self
     }
 
     /// Adds a VM, makes it the current one, and returns its number in records.
@@ -197,8 +188,8 @@ impl Recording {
         line: u32,
         instructions: &[(&str, u32)],
     ) -> Code {
-        self.generation += 1;
-        let (space, code, start) = (0, self.generation, self.location);
+        self.epoch += 1;
+        let (space, code, start) = (0, self.epoch, self.location);
         self.location += instructions.len() as u64;
         self.record(record::Code {
             space,
@@ -256,7 +247,8 @@ impl Recording {
     /// Adds `count` ticks that found `spot` in the slot, and no walk.
     pub fn ticks(&mut self, count: u64, spot: Spot) -> &mut Self {
         let (mut packer, mut packed) = (TickPacker::<2>::default(), Vec::new());
-        let Self { vm, flags, waiting, generation, .. } = *self;
+        let Self { vm, flags, waiting, epoch, .. } = *self;
+        let status = if waiting { Status::Waiting } else { Status::Unknown };
         let (ticks, period) = &mut self.clocks[vm as usize];
         let first = *ticks;
         *ticks += count;
@@ -265,7 +257,7 @@ impl Recording {
             *period += missed + 1;
             packer.pack(
                 &mut packed,
-                Ticked { spot, generation, flags, waiting, missed, period: *period },
+                Ticked { spot, epoch, flags, status, missed, time: *period, ..Ticked::default() },
             );
         }
         self.record(record::Ticks { vm, first, packed: Text(&packed) })
@@ -273,10 +265,9 @@ impl Recording {
 
     /// Adds a walk, outermost frame first, that answers the last `ticks` ticks.
     pub fn walk(&mut self, ticks: u64, cut: bool, frames: &[Spot]) -> &mut Self {
-        let (first, generation) = (self.clocks[self.vm as usize].0 - ticks, self.generation);
+        let (first, epoch) = (self.clocks[self.vm as usize].0 - ticks, self.epoch);
         let mut packed = Vec::new();
-        WalkPacker::<2>::default()
-            .pack(&mut packed, Walked { first, ticks, generation, cut, frames });
+        WalkPacker::<2>::default().pack(&mut packed, Walked { first, ticks, epoch, cut, frames });
         self.record(record::Walks { vm: self.vm, packed: Text(&packed) })
     }
 

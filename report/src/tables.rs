@@ -10,12 +10,12 @@ mod run;
 mod source;
 mod space;
 
-use opscope_core::format::record::{Lost, Record};
+use opscope_format::record::{Lost, Record};
 use rustc_hash::FxHashMap;
 
 pub use block::{Block, Instruction, Site, Successor};
 pub use function::{Function, Kind};
-pub(crate) use locations::Generations;
+pub(crate) use locations::Epochs;
 pub use run::{Losses, Measurement, Run, Vm};
 pub use source::Source;
 pub use space::Space;
@@ -89,12 +89,12 @@ pub struct Tables {
     pub functions: Vec<Function>,
     /// The hardware and kernel counters, added up over all runs.
     pub measurements: Vec<Measurement>,
-    /// The bytes outside sound frames: damage, log text or a cut frame.
+    /// The bytes outside sound packets: damage, log text or a cut packet.
     pub skipped_bytes: u64,
-    /// Whether the recording ends inside a frame.
+    /// Whether the recording ends inside a packet.
     pub cut: bool,
     numbers: Numbers,
-    /// The sequence number of the frame being read.
+    /// The sequence number of the packet being read.
     sequence: u16,
     /// The functions that are not blocks, by kind and name.
     named: FxHashMap<(Kind, String), FunctionId>,
@@ -110,7 +110,7 @@ struct Numbers {
 }
 
 impl Tables {
-    /// Whether every run is there from its beginning to its end, with no frame lost.
+    /// Whether every run is there from its beginning to its end, with no packet lost.
     pub fn complete(&self) -> bool {
         !self.cut && !self.runs.is_empty() && self.runs.iter().all(Run::complete)
     }
@@ -160,20 +160,18 @@ impl Tables {
         self[self[vm].space?].block(code)
     }
 
-    /// The instruction that a VM had at `location` in `generation`, and the generations for which
+    /// The instruction that a VM had at `location` in `epoch`, and the epochs for which
     /// the same answer holds until more code is defined.
     #[inline(always)]
     pub(crate) fn resolve(
         &mut self,
         vm: VmId,
         location: u64,
-        generation: u64,
-    ) -> (Option<Site>, Generations) {
+        epoch: u64,
+    ) -> (Option<Site>, Epochs) {
         match self[vm].space {
-            Some(space) => {
-                self.spaces[space.index()].locations.find(&self.blocks, location, generation)
-            }
-            None => (None, Generations::ALL),
+            Some(space) => self.spaces[space.index()].locations.find(&self.blocks, location, epoch),
+            None => (None, Epochs::ALL),
         }
     }
 
@@ -214,7 +212,7 @@ impl Tables {
                 self.amend(patch.space, patch.code, |block| block.patch(&patch))
             }
             Record::Retire(retire) => {
-                self.amend(retire.space, retire.code, |block| block.last = retire.generation);
+                self.amend(retire.space, retire.code, |block| block.last = retire.epoch);
             }
             // A VM has the same number whether or not its trace is analysed.
             Record::Heap(heap) => _ = self.vm(heap.vm),

@@ -81,7 +81,7 @@ pub fn count(count: u64) -> String {
     text
 }
 
-/// A count and what it counts: `1 frame`, `2 frames`.
+/// A count and what it counts: `1 packet`, `2 packets`.
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }

@@ -3,9 +3,9 @@
 
 use std::collections::HashSet;
 
-use opscope_core::format::record::Record;
+use opscope_format::Scanner;
+use opscope_format::record::Record;
 
-use crate::frames::Frames;
 use crate::{Options, Profile};
 
 /// Four merged runs: Lua, tiny-vm with its JIT, the C example and the firmware.
@@ -13,11 +13,11 @@ const VERSION_1: &[u8] = include_bytes!("../tests/recordings/version-1.opscope")
 
 #[test]
 fn version_1_has_every_kind_of_record_and_compression() {
-    let (mut frames, mut scratch) = (Frames::new(VERSION_1), Vec::new());
+    let (mut packets, mut scratch) = (Scanner::new(VERSION_1), Vec::new());
     let (mut tags, mut compressions) = (HashSet::new(), HashSet::new());
-    while let Some(frame) = frames.next().unwrap() {
-        compressions.insert(frame.header.compression as u8);
-        let mut records = frame.payload(&mut scratch).unwrap().unwrap();
+    while let Some(packet) = packets.next_packet().unwrap() {
+        compressions.insert(packet.header.compression as u8);
+        let mut records = packet.payload(&mut scratch).unwrap().unwrap();
         while let Some(&tag) = records.first() {
             Record::decode(&mut records).unwrap();
             tags.insert(tag);

@@ -3,8 +3,8 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use opscope_core::format::record::{self, Encode, Text};
 use opscope_core::{Place, Refused, Registrar, Sample, Space};
+use opscope_format::record::{self, Encode, Text};
 
 use crate::registry::{Block, BlockState, Change, Registry, SpaceState, State};
 use crate::{Describe, Description, Vm};
@@ -164,9 +164,9 @@ impl Code {
     pub fn patch(&self, offset: u32, opcode: u32) -> Result<(), Refused> {
         let shared = &self.space.0;
         let mut state = shared.registry.lock_with_room();
-        let generation = shared.registrar().advance()? as u64;
+        let epoch = shared.registrar().advance()? as u64;
         let (space, code) = (shared.id, self.code.id() as u64);
-        let patch = record::Patch { space, code, offset, opcode, generation };
+        let patch = record::Patch { space, code, offset, opcode, epoch };
         let live = &mut state.blocks[self.key];
         live.patches.insert(offset, patch);
         if !live.lost {
@@ -191,8 +191,8 @@ impl Drop for Code {
         let mut state = shared.registry.lock();
         let retired = state.blocks.remove(self.key);
         if !retired.lost {
-            let generation = shared.space.generation();
-            state.tell(|| Change::Retire { space: shared.id, code: self.code, generation });
+            let epoch = shared.space.epoch();
+            state.tell(|| Change::Retire { space: shared.id, code: self.code, epoch });
         }
         // The description is the embedder's, so it is dropped outside the lock.
         drop(state);

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Weak};
 
 use opscope_core::Counter;
-use opscope_core::format::record;
+use opscope_format::record;
 
 use crate::registry::{Block, Change};
 use crate::writer::excerpt;

@@ -5,7 +5,7 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use opscope_core::format::frame::MAGIC;
+use opscope_format::packet::MAGIC;
 
 use crate::Error;
 

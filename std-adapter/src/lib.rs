@@ -28,7 +28,6 @@ mod balance;
 mod cache;
 mod code;
 mod counts;
-mod description;
 mod error;
 mod file;
 mod lock;
@@ -49,14 +48,15 @@ mod writer;
 
 pub use code::{Code, CodeSpace, Extent};
 pub use counts::Counts;
-pub use description::{
-    Describe, Description, Instruction, JitBlock, Operands, Successor, Successors,
-};
 pub use error::Error;
 pub use file::{create as create_file, expand as expand_path};
 pub use memory::MemorySink;
 pub use opscope_core::heap::{Birth, Deaths, Event};
 pub use opscope_core::{Counter, Flag, Frames, MAX_DEPTH, Place, Refused, Sample, State};
+pub use opscope_format::{
+    Describe, Description, JitBlock, Operands, OwnedInstruction as Instruction, Successor,
+    Successors,
+};
 pub use options::Options;
 pub use perf::{PerfCount, PerfEvent, PerfEvents, PerfMeasurement, Unmeasured};
 pub use profiler::{Profiler, from_env};

@@ -23,7 +23,7 @@ mod usage;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, process};
 
-use opscope_core::format::record::{Measurement, Text};
+use opscope_format::record::{Measurement, Text};
 
 use crate::Recording;
 pub use event::{PerfEvent, PerfEvents};

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Once, Weak, mpsc};
 use std::thread::JoinHandle;
 
-use opscope_core::format::record::Encode;
+use opscope_format::record::Encode;
 
 use crate::lock::{Locked, hold};
 use crate::registry::{Change, Feed, Registry};

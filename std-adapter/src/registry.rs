@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Weak};
 
-use opscope_core::format::record::{self, Encode, Text};
 use opscope_core::{Probe, Space};
+use opscope_format::record::{self, Encode, Text};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
@@ -110,7 +110,7 @@ pub(crate) enum Change {
     Retire {
         space: u32,
         code: opscope_core::Code,
-        generation: usize,
+        epoch: usize,
     },
     /// A VM joins. Its ticks answer the requests after this number.
     Vm(Arc<Rings>, usize),

@@ -5,9 +5,9 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
-use opscope_core::format::record;
 use opscope_core::ring::Producer;
 use opscope_core::{ENABLED, Flag, Frames, Probe, Restore};
+use opscope_format::record;
 
 use crate::CodeSpace;
 use crate::counts::Query;

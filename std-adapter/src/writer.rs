@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use opscope_core::format::record::{self, Text};
+use opscope_format::record::{self, Text};
 
 pub(crate) use counts::excerpt;
 
@@ -177,8 +177,8 @@ impl Writer {
                 definitions.write(out, patch.space, code);
                 out.put(patch);
             }
-            Change::Retire { space, code, generation } => {
-                definitions.retire(out, space, code, generation);
+            Change::Retire { space, code, epoch } => {
+                definitions.retire(out, space, code, epoch);
             }
             Change::Vm(rings, requests) => self.vms.push(Streams::new(rings, requests)),
             Change::Counting => definitions.write_all(out),

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use opscope_core::State::Interpreter;
+use opscope_format::State::Interpreter;
 use opscope_report::synthetic::Recording;
 use serde_json::Value;
 use tempfile::TempDir;

@@ -1,6 +1,6 @@
 //! `opscope gc`
 
-use opscope_core::heap::{Birth, Deaths, Event};
+use opscope_format::heap::{Birth, Deaths, Event};
 use opscope_report::synthetic::Recording;
 
 use crate::folder::Folder;
@@ -15,7 +15,7 @@ fn traced(deaths: Deaths, last: Event<'_>) -> Folder {
             Event::Start { deaths, time: 0 },
             Event::Kind { kind: 0, size: 56, name: b"table" },
         ])
-        .trace([Event::Generation { generation: 1 }, Event::Site { location }])
+        .trace([Event::Epoch { epoch: 1 }, Event::Site { location }])
         .trace((1..=10).map(new))
         .trace((1..=7).map(|address| Event::Free { address }))
         .trace([last]);

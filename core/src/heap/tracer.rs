@@ -8,20 +8,20 @@ use crate::{ENABLED, Space, Vm};
 #[derive(Debug)]
 pub struct Tracer<'a> {
     log: Producer<'a>,
-    /// What the last `Site` and `Generation` events said.
+    /// What the last `Site` and `Epoch` events said.
     site: usize,
-    generation: usize,
+    epoch: usize,
     /// Events dropped since the last one that fitted.
     gap: u64,
 }
 
-/// The most words that the tracer adds before an event: a gap, a generation and a site.
+/// The most words that the tracer adds before an event: a gap, an epoch and a site.
 const PREAMBLE: usize = 6;
 
 impl<'a> Tracer<'a> {
     /// A tracer that writes to `log`.
     pub fn new(log: Producer<'a>) -> Self {
-        Self { log, site: 0, generation: 0, gap: 0 }
+        Self { log, site: 0, epoch: 0, gap: 0 }
     }
 
     /// Writes `event`, or drops it if the ring is full. A dropped event counts as lost in the ring
@@ -41,7 +41,7 @@ impl<'a> Tracer<'a> {
     pub fn trace_quickly(&mut self, vm: &Vm<'_>, space: &Space, event: &Event<'_>) -> bool {
         let (site, bits) = match *event {
             Event::Allocate { address, size, birth: Birth::Nursery | Birth::Tenured, .. }
-                if space.generation() == self.generation =>
+                if space.epoch() == self.epoch =>
             {
                 let site = vm.save().location();
                 (site, address | size | site as u64)
@@ -86,21 +86,21 @@ impl<'a> Tracer<'a> {
         let Some(mut grant) = self.log.grant((PREAMBLE + event.max_words()) * Word::SIZE) else {
             return false;
         };
-        let mut put = |word: Word| word.write(&mut grant);
+        let mut put = |word: Word| word.write(|part| grant.put(part));
         if self.gap != 0 {
             core::hint::cold_path();
             Event::Gap { events: core::mem::take(&mut self.gap) }.encode(&mut put);
         }
         if let Event::Start { .. } = event {
             // A reader begins each trace with no site, whichever tracer writes it.
-            (self.site, self.generation) = (0, 0);
+            (self.site, self.epoch) = (0, 0);
         }
         if let Event::Allocate { birth: Birth::Nursery | Birth::Tenured, .. } = event {
-            let (site, generation) = (vm.save().location(), space.generation());
-            if generation != self.generation {
+            let (site, epoch) = (vm.save().location(), space.epoch());
+            if epoch != self.epoch {
                 core::hint::cold_path();
-                self.generation = generation;
-                Event::Generation { generation: generation as u64 }.encode(&mut put);
+                self.epoch = epoch;
+                Event::Epoch { epoch: epoch as u64 }.encode(&mut put);
             }
             if site != self.site {
                 self.site = site;

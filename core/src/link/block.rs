@@ -2,8 +2,9 @@
 
 use super::outbox::{Full, Outbox, cut};
 use super::{SPACE, VM};
-use crate::format::record::{self, Count, Edge, Source};
 use crate::{Code, Counter};
+use opscope_format::Successor;
+use opscope_format::record::{self, Count, Edge, Source};
 
 /// A block of code, described where it lies, such as in flash.
 ///
@@ -39,35 +40,11 @@ pub struct Outline<'a> {
     pub source: Option<&'a [u8]>,
 }
 
-/// One instruction of a [`Block`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Instruction<'a> {
-    /// How far its pc is from the block's first. It reaches to the next instruction's offset.
-    pub offset: u32,
-    /// Its opcode.
-    pub opcode: u32,
-    /// Its source line, from 1; 0 if it has none.
-    pub line: u32,
-    /// Its operands, as a disassembly shows them.
-    pub text: &'a [u8],
-    /// Where control can go next, from the front. `None` is the next instruction; two `None`s, as
-    /// for a return, are nowhere in this block. Two successors are a branch.
-    pub successors: Option<[Option<Successor>; 2]>,
-    /// The counter of its executions. Without one, it ran as often as the instruction before it,
-    /// less that one's throws.
-    pub counter: Option<u32>,
-    /// The counter of the executions that an error left.
-    pub throws: Option<u32>,
-}
-
-/// A place where control can go after an [`Instruction`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Successor {
-    /// The offset of the instruction that runs next.
-    pub offset: u32,
-    /// The counter of the times that control went this way. One successor may go without.
-    pub counter: Option<u32>,
-}
+/// One instruction of a [`Block`], which borrows its text and has up to two successors.
+///
+/// Successors fill their array from the front. Two `None`s, as for a return, are nowhere in this
+/// block. Two successors are a branch, whatever `branch` says.
+pub type Instruction<'a> = opscope_format::Instruction<&'a [u8], [Option<Successor>; 2]>;
 
 /// The instruction that covers `offset`.
 pub(super) fn instruction_at(block: &impl Block, offset: u32) -> Option<Instruction<'_>> {
@@ -181,20 +158,10 @@ fn put_code<const N: usize>(
 
 fn put_instruction<const N: usize>(
     code: u64,
-    Instruction { offset, opcode, line, text, successors, counter, throws }: Instruction<'_>,
+    mut instruction: Instruction<'_>,
     out: &mut Outbox<N>,
 ) -> Result<(), Full> {
-    let edges = successors.map(|successors| successors.iter().flatten().count() as u32);
-    out.put_cut(|limit| record::Instruction {
-        space: SPACE,
-        code,
-        offset,
-        opcode,
-        line,
-        edges,
-        branch: edges == Some(2),
-        counter,
-        throws,
-        text: cut(text, limit),
-    })
+    let edges = instruction.successors.map(|successors| successors.iter().flatten().count() as u32);
+    instruction.branch |= edges == Some(2);
+    out.put_cut(|limit| instruction.record(SPACE, code, edges, cut(instruction.text, limit)))
 }

@@ -5,8 +5,8 @@ use heapless::{Deque, LinearMap, Vec, linear_map};
 use super::block::{Block, SourceUse, Step, instruction_at};
 use super::outbox::{Full, Outbox};
 use super::{Feed, Lane, Resolver, SPACE, VM};
-use crate::format::record::{Bucket, Counting, Gap, Lost, Patch, Retire, Tally};
 use crate::{Code, Place, Refused, Registrar, State, Tick};
+use opscope_format::record::{Bucket, Counting, Gap, Lost, Patch, Retire, Tally};
 
 /// How many patches and retirements can wait for the line.
 const CHANGES: usize = 8;
@@ -16,7 +16,7 @@ struct Entry<B> {
     code: Code,
     block: B,
     source: u32,
-    /// The generation of its last patch. An earlier tick saw an opcode that is gone.
+    /// The epoch of its last patch. An earlier tick saw an opcode that is gone.
     patched: usize,
     /// The sum of its counts as last sent, or `None` before its definition is out.
     sent: Option<u64>,
@@ -25,7 +25,7 @@ struct Entry<B> {
 #[derive(Clone, Copy, Debug)]
 struct Change {
     code: usize,
-    generation: usize,
+    epoch: usize,
     /// The offset and the opcode of a patch, or `None` for a retirement.
     patch: Option<(u32, u32)>,
 }
@@ -95,10 +95,10 @@ impl<'a, B: Block, const BLOCKS: usize, const SPOTS: usize> CodeTable<'a, B, BLO
 
     /// Says that the instruction at `offset` of `code` is about to become `opcode`.
     pub fn patch(&mut self, code: &Code, offset: u32, opcode: u32) -> Result<(), Refused> {
-        let generation = self.registrar.advance()?;
+        let epoch = self.registrar.advance()?;
         if let Some(entry) = self.blocks.iter_mut().find(|entry| entry.code == *code) {
-            entry.patched = generation;
-            self.change(Change { code: code.id(), generation, patch: Some((offset, opcode)) });
+            entry.patched = epoch;
+            self.change(Change { code: code.id(), epoch, patch: Some((offset, opcode)) });
         }
         Ok(())
     }
@@ -114,7 +114,7 @@ impl<'a, B: Block, const BLOCKS: usize, const SPOTS: usize> CodeTable<'a, B, BLO
         let sum = block.counters().iter().fold(0, |sum, count| count.get().wrapping_add(sum));
         self.lost += u64::from(sent != Some(sum));
         if let Ok(next) = self.registrar.advance() {
-            self.change(Change { code: code.id(), generation: next - 1, patch: None });
+            self.change(Change { code: code.id(), epoch: next - 1, patch: None });
         }
         Some(block)
     }
@@ -150,13 +150,11 @@ impl<'a, B: Block, const BLOCKS: usize, const SPOTS: usize> CodeTable<'a, B, BLO
     }
 
     fn send_changes<const N: usize>(&mut self, out: &mut Outbox<N>) -> Result<(), Full> {
-        while let Some(&Change { code, generation, patch }) = self.changes.front() {
-            let (space, code, generation) = (SPACE, code as u64, generation as u64);
+        while let Some(&Change { code, epoch, patch }) = self.changes.front() {
+            let (space, code, epoch) = (SPACE, code as u64, epoch as u64);
             match patch {
-                Some((offset, opcode)) => {
-                    out.put(&Patch { space, code, offset, opcode, generation })
-                }
-                None => out.put(&Retire { space, code, generation }),
+                Some((offset, opcode)) => out.put(&Patch { space, code, offset, opcode, epoch }),
+                None => out.put(&Retire { space, code, epoch }),
             }?;
             self.changes.pop_front();
         }
@@ -187,10 +185,11 @@ impl<B: Block, const BLOCKS: usize, const SPOTS: usize> Resolver
 {
     fn resolve(&mut self, tick: &Tick) -> Option<u32> {
         let offset = |code: &Code| tick.sample.location().wrapping_sub(code.start());
-        let entry = self.blocks.iter().rev().find(|Entry { code, .. }| {
-            code.id() <= tick.generation && offset(code) < code.length()
-        })?;
-        if tick.generation < entry.patched {
+        let entry =
+            self.blocks.iter().rev().find(|Entry { code, .. }| {
+                code.id() <= tick.epoch && offset(code) < code.length()
+            })?;
+        if tick.epoch < entry.patched {
             return None;
         }
         let instruction = instruction_at(&entry.block, offset(&entry.code) as u32)?;

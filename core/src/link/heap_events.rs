@@ -2,19 +2,19 @@
 
 use super::outbox::{Buffer, Full, Outbox};
 use super::{Feed, Lane, VM};
-use crate::format::HeapPacker;
-use crate::format::record::{Gap, Heap, Lost, Text};
-use crate::heap::word::tag;
 use crate::heap::{Event, Word};
 use crate::ring::Consumer;
+use opscope_format::HeapPacker;
+use opscope_format::heap::tag;
+use opscope_format::record::{Gap, Heap, Lost, Text};
 
 /// The most bytes of a [`Heap`] record besides its words.
 const HEAD: usize = 6;
-/// So many words are worth a frame before the next round.
+/// So many words are worth a packet before the next round.
 const BATCH: usize = 16;
 
 /// Sends the events that a [`Tracer`](crate::heap::Tracer) logs. Events that overflow their ring
-/// while the line is busy are recorded as a gap, and so is one too long for a frame.
+/// while the line is busy are recorded as a gap, and so is one too long for a packet.
 #[derive(Debug)]
 pub struct HeapEvents<'a> {
     events: Consumer<'a>,
@@ -22,7 +22,7 @@ pub struct HeapEvents<'a> {
     /// The next of `kinds` to repeat.
     kind: usize,
     /// What the trace last said, which a capture that begins midway needs to find a site.
-    generation: u64,
+    epoch: u64,
     site: u64,
     /// Dropped events that no [`Gap`] record has counted yet.
     lost: u64,
@@ -63,7 +63,7 @@ impl<'a> HeapEvents<'a> {
     /// are repeated for a capture that begins midway.
     pub const fn new(events: Consumer<'a>, kinds: &'a [Event<'a>]) -> Self {
         let (started, due) = (false, false);
-        Self { events, kinds, kind: 0, generation: 0, site: 0, lost: 0, started, due }
+        Self { events, kinds, kind: 0, epoch: 0, site: 0, lost: 0, started, due }
     }
 
     fn stream<const N: usize>(&mut self, out: &mut Outbox<N>) -> Result<(), Full> {
@@ -95,7 +95,7 @@ impl<'a> HeapEvents<'a> {
                 self.lost = self.lost.wrapping_add(1);
             }
             match word.parts() {
-                (tag::GENERATION, _, generation) => self.generation = generation,
+                (tag::EPOCH, _, epoch) => self.epoch = epoch,
                 (tag::SITE, _, site) => self.site = site,
                 _ => {}
             }
@@ -122,7 +122,7 @@ impl<'a> HeapEvents<'a> {
                 }
                 Some(_) => {}
                 None => {
-                    Event::Generation { generation: self.generation }.encode(&mut put);
+                    Event::Epoch { epoch: self.epoch }.encode(&mut put);
                     Event::Site { location: self.site }.encode(put);
                 }
             }

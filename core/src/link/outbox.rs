@@ -1,9 +1,9 @@
-//! The one frame that a sender is filling or sending.
+//! The one packet that a sender is filling or sending.
 
-use crate::format::frame::{self, CHECKSUM_BYTES, Compression, HEADER_BYTES, Header};
-use crate::format::record::{Encode, Text};
+use opscope_format::packet::{self, CHECKSUM_BYTES, Compression, Contents, HEADER_BYTES};
+use opscope_format::record::{Encode, Text};
 
-/// The frame has no room. The feed keeps its place, and is asked again for a later frame.
+/// The packet has no room. The feed keeps its place, and is asked again for a later packet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Full;
 
@@ -36,27 +36,27 @@ impl<'a, const N: usize> Extend<&'a u8> for Buffer<N> {
     }
 }
 
-/// A frame with a payload of up to `N` bytes.
+/// A packet with a payload of up to `N` bytes.
 #[derive(Debug)]
 pub struct Outbox<const N: usize> {
     payload: Buffer<N>,
     header: [u8; HEADER_BYTES],
     checksum: [u8; CHECKSUM_BYTES],
     sequence: u16,
-    /// How much of the sealed frame the sink has taken. There is one whenever `payload` has bytes
+    /// How much of the sealed packet the sink has taken. There is one whenever `payload` has bytes
     /// and no feed is being asked.
     sent: usize,
 }
 
 impl<const N: usize> Outbox<N> {
     pub(super) const fn new() -> Self {
-        const { assert!(N >= 64, "a frame needs 64 bytes for the longest record") };
-        const { assert!(N <= 8192, "a long frame is a long wait, and much to lose") };
+        const { assert!(N >= 64, "a packet needs 64 bytes for the longest record") };
+        const { assert!(N <= 8192, "a long packet is a long wait, and much to lose") };
         let (header, checksum) = ([0; HEADER_BYTES], [0; CHECKSUM_BYTES]);
         Self { payload: Buffer::new(), header, checksum, sequence: 0, sent: 0 }
     }
 
-    /// Adds `record` to the frame, whole or not at all.
+    /// Adds `record` to the packet, whole or not at all.
     pub fn put(&mut self, record: &impl Encode) -> Result<(), Full> {
         let before = self.payload.length;
         record.encode(&mut self.payload);
@@ -68,7 +68,7 @@ impl<const N: usize> Outbox<N> {
     }
 
     /// Adds the record that `record` makes with its texts cut at a given length. They are cut only
-    /// as far as it takes to fit in a frame of their own.
+    /// as far as it takes to fit in a packet of their own.
     pub(super) fn put_cut<R: Encode>(&mut self, record: impl Fn(usize) -> R) -> Result<(), Full> {
         let mut limit = N;
         while self.put(&record(limit)).is_err() {
@@ -89,14 +89,16 @@ impl<const N: usize> Outbox<N> {
     }
 
     pub(super) fn seal(&mut self) {
-        let (sequence, length) = (self.sequence, self.payload.length as u32);
-        let header = Header { compression: Compression::None, heap_only: false, sequence, length };
-        self.header = header.encode();
-        self.checksum = frame::checksum(self.payload.bytes());
-        self.sequence = sequence.wrapping_add(1);
+        (self.header, self.checksum) = packet::envelope(
+            Compression::None,
+            Contents::Records,
+            self.sequence,
+            self.payload.bytes(),
+        );
+        self.sequence = self.sequence.wrapping_add(1);
     }
 
-    /// Offers `sink` the rest of the sealed frame, and returns whether all of it is out.
+    /// Offers `sink` the rest of the sealed packet, and returns whether all of it is out.
     pub(super) fn send(&mut self, sink: &mut impl FnMut(&[u8]) -> usize) -> bool {
         if self.is_empty() {
             return true;

@@ -1,9 +1,9 @@
-//! Decides what goes into the next frame.
+//! Decides what goes into the next packet.
 
 use super::outbox::{Full, Outbox, cut};
 use super::{SPACE, VM};
 use crate::ENABLED;
-use crate::format::record::{Begin, End, FlagName, Opcode, Vm};
+use opscope_format::record::{Begin, End, FlagName, Opcode, Vm};
 
 /// The nanoseconds between rounds: what a reset loses.
 const ROUND: u64 = 200_000_000;
@@ -33,7 +33,7 @@ pub enum Lane {
     Round,
     /// Events, in batches.
     Stream,
-    /// Definitions and totals again, for a capture that began midway or lost a frame.
+    /// Definitions and totals again, for a capture that began midway or lost a packet.
     Repeat,
 }
 
@@ -49,7 +49,7 @@ pub trait Feed {
     /// Starts a round, and with `repeat` the definitions too.
     fn start(&mut self, repeat: bool);
 
-    /// Goes on with `lane` until nothing is left in it or the frame is full.
+    /// Goes on with `lane` until nothing is left in it or the packet is full.
     fn fill<const N: usize>(&mut self, lane: Lane, out: &mut Outbox<N>) -> Result<(), Full>;
 }
 
@@ -76,9 +76,9 @@ enum Stage {
     Ended,
 }
 
-/// Frames a run's records, in payloads of up to `N` bytes: from 64 to 8192.
+/// Sends a run's records, in packets with payloads of up to `N` bytes: from 64 to 8192.
 ///
-/// A frame costs 18 bytes besides its payload. A name too long for one frame is cut. Times are
+/// A packet costs 18 bytes besides its payload. A name too long for one packet is cut. Times are
 /// nanoseconds since the run began, by the caller's clock. A sink returns how many of the bytes it
 /// took, and 0 if it can take none now.
 #[derive(Debug)]
@@ -122,7 +122,7 @@ impl<'a, const N: usize> Sender<'a, N> {
         }
     }
 
-    /// Empties the ring of ticks and sends up to one new frame. It returns whether all that is due
+    /// Empties the ring of ticks and sends up to one new packet. It returns whether all that is due
     /// is out, and never waits. Call it before the rings can fill.
     pub fn poll(
         &mut self,
@@ -186,10 +186,10 @@ impl<'a, const N: usize> Sender<'a, N> {
         }
         feed.fill(Lane::News, &mut self.out)?;
         for _ in 0..3 {
-            let whole_frame = self.out.is_empty();
+            let whole_packet = self.out.is_empty();
             let result = self.take_turn(feed);
-            // A lane that got only another's leftovers goes first in the next frame.
-            if result.is_ok() || whole_frame {
+            // A lane that got only another's leftovers goes first in the next packet.
+            if result.is_ok() || whole_packet {
                 self.turn = if self.turn == 2 { 0 } else { self.turn + 1 };
             }
             result?;
@@ -221,7 +221,7 @@ impl<'a, const N: usize> Sender<'a, N> {
     }
 
     fn begin(&mut self, repeat: bool) -> Result<(), Full> {
-        // Both records always fit in a frame of their own.
+        // Both records always fit in a packet of their own.
         let name = cut(self.setup.program, (N - 32) / 2);
         let (time, hz) = (if repeat { self.round_time } else { 0 }, self.setup.hz);
         let (waiting, unix_time, process) = (false, 0, 0);

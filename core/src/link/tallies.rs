@@ -2,9 +2,9 @@
 
 use super::outbox::{Full, Outbox};
 use super::{Feed, Lane, VM};
-use crate::format::record;
 use crate::ring::Consumer;
 use crate::{Tally, Tick};
+use opscope_format::record;
 
 /// Tells the opcode at a tick's location.
 ///
@@ -74,7 +74,7 @@ impl<R: Resolver, const OPCODES: usize> Feed for Tallies<'_, R, OPCODES> {
 
     fn fill<const N: usize>(&mut self, lane: Lane, out: &mut Outbox<N>) -> Result<(), Full> {
         while lane == Lane::Round && self.position < self.tally.positions() {
-            // A count that is taken out must go in the frame.
+            // A count that is taken out must go in the packet.
             if out.room() < 13 {
                 return Err(Full);
             }

@@ -1,7 +1,7 @@
 //! The word in the slot.
 
-use opscope_core::format::Spot;
 use opscope_core::{Sample, State};
+use opscope_format::Spot;
 use proptest::prelude::*;
 
 use crate::{integer, seeded, state};

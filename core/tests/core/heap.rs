@@ -1,9 +1,9 @@
 //! GC events come back as they were written, through a ring and through a batch.
 
-use opscope_core::format::{HeapPacker, HeapWords};
 use opscope_core::heap::{Birth, Deaths, Decoder, Event, MAX_NAME, Tracer, Word};
 use opscope_core::ring::Consumer;
 use opscope_core::{Place, Probe, Space};
+use opscope_format::{HeapPacker, HeapWords};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -39,7 +39,7 @@ fn event(sort: usize, [a, b, c]: [u64; 3], name: &[u8]) -> Event<'_> {
         Event::Unowned { kind, bytes: b },
         Event::End { time },
         Event::Site { location: a },
-        Event::Generation { generation: a },
+        Event::Epoch { epoch: a },
         Event::Stall { nanoseconds: a },
         Event::Gap { events: a },
     ];
@@ -120,9 +120,7 @@ fn a_site_is_told_when_it_changes_and_again_in_a_new_trace() {
         call.publish(pc);
         tracer.trace(&vm, &space, event);
     }
-    let (generation, site) =
-        (Event::Generation { generation: 1 }, |location| Event::Site { location });
-    let expected =
-        [start, generation, site(41), new, new, site(42), new, start, generation, site(42), new];
+    let (epoch, site) = (Event::Epoch { epoch: 1 }, |location| Event::Site { location });
+    let expected = [start, epoch, site(41), new, new, site(42), new, start, epoch, site(42), new];
     assert_decodes(drain(&mut ring.consumer().unwrap()), &expected);
 }

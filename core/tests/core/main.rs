@@ -2,7 +2,6 @@
 
 mod encoding;
 mod flags;
-mod format;
 mod guards;
 mod heap;
 mod registration;

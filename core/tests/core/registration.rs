@@ -9,7 +9,7 @@ fn fresh_blocks_do_not_overlap_whatever_their_pcs() {
     let mut end = Sample::MIN_LOCATION;
     for (id, pc) in (1..).zip([0, 0, 0xf000_0001, usize::MAX - 9]) {
         let code = registrar.register(Place::Fresh(pc), 10).unwrap();
-        assert_eq!((code.id(), code.start(), space.generation()), (id, end, id));
+        assert_eq!((code.id(), code.start(), space.epoch()), (id, end, id));
         assert_eq!(code.sample(pc + 9).word(), end + 9);
         end += code.length();
     }
@@ -23,7 +23,7 @@ fn a_given_place_that_does_not_fit_is_refused_and_changes_nothing() {
     for (pc, length) in [(0, 1), (1, 1), (last, 2), (last + 1, 1), (8, usize::MAX)] {
         assert_eq!(registrar.register(Place::At(pc), length), Err(Refused::DoesNotFit));
     }
-    assert_eq!(space.generation(), 0);
+    assert_eq!(space.epoch(), 0);
     assert_eq!(registrar.register(Place::At(last), 1).unwrap().sample(last).word(), last);
 }
 

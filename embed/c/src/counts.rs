@@ -81,7 +81,7 @@ pub unsafe extern "C" fn opscope_jit_counts_new(
             return Err(bad(format_args!("successor {stray} is not among the {count} blocks")));
         }
         let (successors, text) = (successors.into(), text.unwrap_or_default().into());
-        Ok(opscope_std::JitBlock { offset: block.offset, successors, text })
+        Ok(opscope_std::JitBlock { offset: block.offset, successors, text, ..Default::default() })
     };
     make(|| {
         let (vm, code) = in_one_space(vm, code)?;

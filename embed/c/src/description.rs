@@ -135,6 +135,7 @@ impl Description {
             last_line: self.last_line,
             source: source.map(|source| source.0.clone()),
             instructions,
+            ..Default::default()
         })
     }
 }
@@ -165,6 +166,7 @@ impl Instruction {
             branch: self.branch,
             counter: self.has_counter.then_some(self.counter),
             throws: self.has_throws.then_some(self.throws),
+            ..Default::default()
         })
     }
 }

@@ -142,7 +142,7 @@ fn run() -> Option<()> {
     timer::start();
     for round in 0..ROUNDS {
         machine.run(0, 0).ok()?;
-        // Between frames, the line is free for the firmware's own log.
+        // Between packets, the line is free for the firmware's own log.
         if sender.poll(board.clock.now(), &mut sink, &mut feeds) && round % 100 == 99 {
             sink(b"another 100 rounds\r\n");
         }

@@ -38,13 +38,11 @@ impl Block for Described<'_> {
         let can_throw = matches!(op, Op::Div(..) | Op::Pair(..) | Op::Head(..) | Op::Tail(..))
             || matches!(op, Op::Call(..) | Op::Host(..) | Op::Throw(_));
         Some(Instruction {
-            offset: index,
-            opcode: op.opcode(),
             line: self.function.line + 1 + index,
-            text: b"",
             successors,
             counter: counted.then_some(Counts::executions(pc) as u32),
             throws: departures.filter(|_| can_throw),
+            ..Instruction::new(index, op.opcode())
         })
     }
 

@@ -117,7 +117,7 @@ fn describe(function: &Function, context: &Context) -> Vec<JitBlock> {
         };
         let successors = target.into_iter().chain(op.falls_through().then_some(end + 1));
         let successors = successors.map(|pc| block_of(pc) as u32).collect();
-        JitBlock { offset: start as u32, successors, text: text.into() }
+        JitBlock { offset: start as u32, successors, text: text.into(), ..JitBlock::default() }
     });
     blocks.collect()
 }

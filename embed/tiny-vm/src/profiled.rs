@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use opscope_core::link::Block;
-use opscope_std::{Deaths, Description, Event, Frames, Instruction, Profiler, Successor, Vm};
+use opscope_std::{Deaths, Description, Event, Frames, Instruction, Profiler, Vm};
 
 use crate::{Counting, Counts, Described, Error, Function, Hooks, Host, Leaf, OPCODES, Program};
 
@@ -90,24 +90,11 @@ fn description(function: &Function, counting: Counting, source: Option<Arc<[u8]>
     let block = Described { function, counts: Counts { counting, counters: &[] } };
     let instructions = (0..).map_while(|index| block.instruction(index)).zip(function.code);
     let instructions = instructions.map(|(it, op)| {
-        let successors: Option<opscope_std::Successors> = it.successors.map(|successors| {
-            let successors = successors.into_iter().flatten();
-            successors.map(|to| Successor { offset: to.offset, counter: to.counter }).collect()
-        });
         let text = format!("{op:?}");
-        Instruction {
-            line: it.line,
-            text: text
-                .trim_start_matches(char::is_alphabetic)
-                .trim_matches(['(', ')'])
-                .as_bytes()
-                .into(),
-            branch: successors.as_ref().is_some_and(|successors| successors.len() > 1),
-            successors,
-            counter: it.counter,
-            throws: it.throws,
-            ..Instruction::new(it.offset, it.opcode)
-        }
+        let operands = text.trim_start_matches(char::is_alphabetic).trim_matches(['(', ')']);
+        let branch = matches!(it.successors, Some([Some(_), Some(_)]));
+        let owned = it.map(|_| operands.as_bytes().into(), |to| to.into_iter().flatten().collect());
+        Instruction { branch, ..owned }
     });
     Description {
         name: Some(function.name.into()),
@@ -116,6 +103,7 @@ fn description(function: &Function, counting: Counting, source: Option<Arc<[u8]>
         last_line: block.outline().last_line,
         source,
         instructions: instructions.collect(),
+        ..Description::default()
     }
 }
 

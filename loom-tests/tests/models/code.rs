@@ -1,7 +1,7 @@
 //! A sample belongs to the block that lived at its location, also when another lives there now.
 //!
 //! The old block only ever publishes `OLD_PC` and the new one `NEW_PC`, so a location tells whose a
-//! sample really is, and the generation tells whose a report would take it to be.
+//! sample really is, and the epoch tells whose a report would take it to be.
 
 use loom::sync::Mutex;
 use loom::thread;
@@ -20,13 +20,13 @@ fn register(space: &Space) -> Code {
 #[track_caller]
 fn assert_charged_rightly(tick: Tick) {
     match tick.sample.location() {
-        OLD_PC => assert_eq!(tick.generation, 1, "the old block's sample goes to the new one"),
-        NEW_PC => assert_eq!(tick.generation, 2, "the new block's sample goes to the old one"),
+        OLD_PC => assert_eq!(tick.epoch, 1, "the old block's sample goes to the new one"),
+        NEW_PC => assert_eq!(tick.epoch, 2, "the new block's sample goes to the old one"),
         location => assert!(location < Sample::MIN_LOCATION),
     }
 }
 
-/// Catches a relaxed store or first load of the generation, and a tick without its fence.
+/// Catches a relaxed store or first load of the epoch, and a tick without its fence.
 #[test]
 fn a_place_is_used_again_by_the_same_vm() {
     loom::model(|| {

@@ -7,7 +7,7 @@ use crate::{Plain, read_ticks, ring, shared};
 
 fn tick(n: usize) -> Tick {
     let (sample, flags) = (Sample::from_word(n + 10), Flags(n as u32 + 20));
-    Tick { sample, generation: n + 30, flags, waiting: n == 1, missed: n, period: n + 40 }
+    Tick { sample, epoch: n + 30, flags, waiting: n == 1, missed: n, period: n + 40 }
 }
 
 /// Catches a relaxed store or load of the head.

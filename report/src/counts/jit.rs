@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use opscope_core::format::record::{self, JitEdge};
+use opscope_format::record::{self, JitEdge};
 use rustc_hash::FxHashMap;
 
 use super::JitBlock;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use opscope_core::State;
-use opscope_core::format::record::{Bucket, Counting, Tally, Ticks};
-use opscope_core::format::{Malformed, TickReader};
+use opscope_format::State;
+use opscope_format::record::{Bucket, Counting, Tally, Ticks};
+use opscope_format::{Malformed, TickReader};
 use rustc_hash::FxHashMap;
 
 use super::{add, sum};
@@ -66,8 +66,8 @@ impl Timing {
             }
             add(&mut self.due, tick.missed.saturating_add(1));
             if tick.spot.state() == State::Interpreter
-                && let (Some(site), _) = tables.resolve(vm, tick.spot.location(), tick.generation)
-                && let Some(opcode) = tables[site.block].opcode_at(site.offset, tick.generation)
+                && let (Some(site), _) = tables.resolve(vm, tick.spot.location(), tick.epoch)
+                && let Some(opcode) = tables[site.block].opcode_at(site.offset, tick.epoch)
             {
                 add(self.samples.entry((Some(site), opcode)).or_default(), 1);
             }

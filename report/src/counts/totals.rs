@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use opscope_core::format::Malformed;
-use opscope_core::format::record::Record;
+use opscope_format::Malformed;
+use opscope_format::record::Record;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::jit::Compilations;

@@ -10,7 +10,7 @@ use fxprof_processed_profile::{
     CpuDelta, MarkerTiming, ProcessHandle, Profile as Document, ReferenceTimestamp,
     SamplingInterval, ThreadHandle, Timestamp,
 };
-use opscope_core::State;
+use opscope_format::State;
 use rustc_hash::FxHashMap;
 
 use crate::heap::Heap;

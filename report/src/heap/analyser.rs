@@ -1,8 +1,8 @@
 //! Hands the events in a recording to the traces of their VMs.
 
-use opscope_core::format::record::{self, Record};
-use opscope_core::format::{HeapWords, Malformed};
-use opscope_core::heap::{Deaths, Event};
+use opscope_format::heap::{Deaths, Event};
+use opscope_format::record::{self, Record};
+use opscope_format::{HeapWords, Malformed};
 use rustc_hash::FxHashMap;
 
 use super::HeapProfile;
@@ -18,8 +18,8 @@ const MAX_RESTARTS: usize = 1 << 16;
 struct Latest {
     /// Its index in [`Analyser::traces`].
     trace: usize,
-    /// How many frames its run had lost by its last record.
-    lost_frames: u64,
+    /// How many packets its run had lost by its last record.
+    lost_packets: u64,
     /// How many events the VM's earlier traces say were dropped.
     dropped_before: u64,
 }
@@ -43,7 +43,7 @@ impl Analyser {
             self.births_of = None;
         }
         let &Record::Heap(record::Heap { vm, shapes, addresses }) = record else { return Ok(()) };
-        let (vm, lost_frames) = (tables.vm(vm), tables.lost_frames());
+        let (vm, lost_packets) = (tables.vm(vm), tables.lost_packets());
         let Self { traces, latest, births, births_of } = self;
         if births_of.replace(vm) != Some(vm) {
             births.forget();
@@ -51,10 +51,10 @@ impl Analyser {
         let vms = latest.len();
         let latest = latest.entry(vm).or_insert_with(|| {
             traces.push(Trace::midway(vm));
-            Latest { trace: traces.len() - 1, lost_frames, dropped_before: 0 }
+            Latest { trace: traces.len() - 1, lost_packets, dropped_before: 0 }
         });
-        if std::mem::replace(&mut latest.lost_frames, lost_frames) != lost_frames {
-            traces[latest.trace].lose_frames();
+        if std::mem::replace(&mut latest.lost_packets, lost_packets) != lost_packets {
+            traces[latest.trace].lose_packets();
         }
         let mut words = HeapWords::new(shapes.0, addresses.0);
         while let Some((deaths, time)) =
@@ -88,8 +88,8 @@ impl Analyser {
             }
             let is_latest = latest.trace == index;
             if is_latest {
-                if tables[vm.run].lost_frames != latest.lost_frames {
-                    trace.lose_frames();
+                if tables[vm.run].lost_packets != latest.lost_packets {
+                    trace.lose_packets();
                 }
                 // Events dropped at the very end leave no gap in the trace, only a count beside it.
                 let marked = latest.dropped_before.saturating_add(trace.dropped());

@@ -3,7 +3,7 @@
 //! An event counts in one cohort, and each table is a sum of cohorts made once at the end.
 
 use opscope_core::Sample;
-use opscope_core::heap::Birth;
+use opscope_format::heap::Birth;
 use rustc_hash::FxHashMap;
 
 use super::objects::{Mark, Object};
@@ -25,11 +25,11 @@ pub(super) enum Place {
     Unknown,
 }
 
-/// A location in a VM's code space, and the generation that tells whose it is.
+/// A location in a VM's code space, and the epoch that tells whose it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Location {
     pub(super) location: u64,
-    pub(super) generation: u64,
+    pub(super) epoch: u64,
 }
 
 impl Location {
@@ -40,7 +40,7 @@ impl Location {
             0 => Place::Host,
             Self::UNKNOWN => Place::Unknown,
             location => {
-                let (site, _) = tables.resolve(vm, location, self.generation);
+                let (site, _) = tables.resolve(vm, location, self.epoch);
                 site.map_or(Place::Pending(self), Place::Code)
             }
         }

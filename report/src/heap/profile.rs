@@ -161,7 +161,7 @@ pub struct Slice {
 pub struct Doubts {
     /// How many events the VMs could not write.
     pub dropped: u64,
-    /// At how many places events are missing: those, and ones in lost or damaged frames.
+    /// At how many places events are missing: those, and ones in lost or damaged packets.
     pub gaps: u64,
     /// How many events named an object that was not there, or put one in the place of another.
     pub unmatched: u64,

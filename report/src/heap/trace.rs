@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use opscope_core::heap::{Birth, Deaths, Event};
+use opscope_format::heap::{Birth, Deaths, Event};
 
 use super::cohorts::{Births, Location, Place, Traits};
 use super::collector::Collector;
@@ -54,7 +54,7 @@ impl Trace {
             deaths: None,
             start: None,
             ended: false,
-            site: Location { location: Location::UNKNOWN, generation: u64::MAX },
+            site: Location { location: Location::UNKNOWN, epoch: u64::MAX },
             population: Population::default(),
             collector: Collector::default(),
             kinds: BTreeMap::new(),
@@ -103,8 +103,8 @@ impl Trace {
             Event::Promote { from, to } => self.population.promote(from, to),
             Event::Object { address, group } => self.population.retype(address, group),
             Event::Group { group, class, .. } => self.population.describe_group(group, class),
-            Event::Generation { generation } => {
-                self.site.generation = generation;
+            Event::Epoch { epoch } => {
+                self.site.epoch = epoch;
                 births.forget();
             }
             _ => self.rare_event(event),
@@ -256,8 +256,8 @@ impl Trace {
         self.collector.interrupt();
     }
 
-    /// Marks a place where frames are missing, which may also have changed the site.
-    pub(super) fn lose_frames(&mut self) {
+    /// Marks a place where packets are missing, which may also have changed the site.
+    pub(super) fn lose_packets(&mut self) {
         if !self.ended {
             self.gap(0);
             self.site.location = Location::UNKNOWN;

@@ -1,8 +1,8 @@
 //! One VM's counts by state, opcode and flag, in the core's tally.
 
-use opscope_core::format::record::Bucket;
-use opscope_core::format::{Spot, Ticked};
 use opscope_core::{State, Tally};
+use opscope_format::record::Bucket;
+use opscope_format::{Spot, Ticked};
 use rustc_hash::FxHashMap;
 
 use super::{FlagSamples, States, Weight};
@@ -29,7 +29,9 @@ impl Buckets {
         let place = opcode.map(|opcode| self.place(opcode));
         self.tally.miss(tick.missed);
         self.tally.count(tick.spot, tick.flags, 1, |_| place);
-        let waiting = tick.waiting && tick.spot != Spot::IDLE && tick.spot.state() == State::Host;
+        let waiting = (tick.status == opscope_format::Status::Waiting)
+            && tick.spot != Spot::IDLE
+            && tick.spot.state() == State::Host;
         self.waiting += u64::from(waiting);
         waiting
     }

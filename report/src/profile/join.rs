@@ -5,15 +5,15 @@
 //! failing that, from the nearest walk in time that does. Stacks are never spliced, so each one
 //! really existed.
 
-use opscope_core::State;
-use opscope_core::format::{Spot, Walked};
+use opscope_format::State;
+use opscope_format::{Spot, Walked};
 use rustc_hash::FxHashMap;
 
 use super::backlog::{Backlog, Leaf, Ticks};
 use super::ledger::Ledger;
 use super::stacks::{Frame, Stack};
 use crate::Options;
-use crate::tables::{BlockId, Generations, Site, Tables, VmId};
+use crate::tables::{BlockId, Epochs, Site, Tables, VmId};
 
 /// How many code frames, from the innermost, can be a tick's own: the VM may make a few calls in
 /// the time that a request takes to reach it.
@@ -56,8 +56,8 @@ struct Step {
     offset: u32,
     /// The stack up to and including it.
     stack: Stack,
-    /// The generations in which its location, and all before it, resolve to these frames.
-    holds: Generations,
+    /// The epochs in which its location, and all before it, resolve to these frames.
+    holds: Epochs,
 }
 
 #[derive(Debug, Default)]
@@ -122,9 +122,9 @@ impl Join {
             if walk.cut { self.ledger.stacks.push(Stack::EMPTY, Frame::Cut) } else { Stack::EMPTY };
         self.path.truncate(if base == self.base { kept } else { 0 });
         self.base = base;
-        while self.path.pop_if(|step| !step.holds.contains(walk.generation)).is_some() {}
+        while self.path.pop_if(|step| !step.holds.contains(walk.epoch)).is_some() {}
         let (mut stack, mut holds) =
-            self.path.last().map_or((base, Generations::ALL), |step| (step.stack, step.holds));
+            self.path.last().map_or((base, Epochs::ALL), |step| (step.stack, step.holds));
         for &spot in &walk.frames[self.path.len()..] {
             let id = u32::try_from(spot.location()).unwrap_or(u32::MAX);
             let (frame, offset) = match spot.state() {
@@ -132,7 +132,7 @@ impl Join {
                 State::Host => (Frame::Native(id), 0),
                 State::Helper => (Frame::Helper(id), 0),
                 State::Interpreter | State::Jit => {
-                    let (site, lasts) = tables.resolve(vm, spot.location(), walk.generation);
+                    let (site, lasts) = tables.resolve(vm, spot.location(), walk.epoch);
                     holds = holds.and(lasts);
                     let line = self.line(tables, site);
                     site.map_or((Frame::Unknown, 0), |it| (Frame::Code(it.block, line), it.offset))

@@ -1,6 +1,6 @@
 //! Where one VM's ticks end up: each at a stack, at an instruction and in the timeline.
 
-use opscope_core::State;
+use opscope_format::State;
 use rustc_hash::FxHashMap;
 
 use super::backlog::{Leaf, Ticks};

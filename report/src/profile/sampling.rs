@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use opscope_core::format::record::{Bucket, Record};
-use opscope_core::format::{Malformed, Spot, TickReader, WalkReader};
 use opscope_core::{Sample, State};
+use opscope_format::record::{Bucket, Record};
+use opscope_format::{Malformed, Spot, TickReader, WalkReader};
 use rustc_hash::FxHashMap;
 
 use super::backlog::{Leaf, Ticks};
@@ -85,8 +85,8 @@ impl Sampling {
         Ok(())
     }
 
-    /// Takes a batch, or holds it back while its run lacks frames: the definitions in those may yet
-    /// be repeated, and generations make a late look-up as right as a prompt one.
+    /// Takes a batch, or holds it back while its run lacks packets: the definitions in those may yet
+    /// be repeated, and epochs make a late look-up as right as a prompt one.
     fn batch(
         &mut self,
         tables: &mut Tables,
@@ -96,7 +96,7 @@ impl Sampling {
     ) -> Result<(), Malformed> {
         let vm = tables.vm(vm);
         let run = &tables[tables[vm].run];
-        if run.began && run.lost_frames == 0 {
+        if run.began && run.lost_packets == 0 {
             return self.vm(vm).batch(tables, vm, batch, packed);
         }
         self.held.push_back((vm, batch, packed.into()));
@@ -111,7 +111,7 @@ impl Sampling {
             self.held_bytes -= held_size(&packed);
             if self.vm(vm).batch(tables, vm, batch, &packed).is_err() {
                 let run = tables[vm].run;
-                tables.runs[run.index()].lost_frames += 1;
+                tables.runs[run.index()].lost_packets += 1;
             }
         }
     }
@@ -191,9 +191,9 @@ impl VmSampling {
             let tick = tick?;
             let (location, state) = (tick.spot.location(), tick.spot.state());
             let in_code = location >= Sample::MIN_LOCATION as u64;
-            let site = if in_code { tables.resolve(vm, location, tick.generation).0 } else { None };
+            let site = if in_code { tables.resolve(vm, location, tick.epoch).0 } else { None };
             let opcode =
-                site.and_then(|site| tables[site.block].opcode_at(site.offset, tick.generation));
+                site.and_then(|site| tables[site.block].opcode_at(site.offset, tick.epoch));
             let waiting = self.buckets.tick(&tick, opcode);
             if tick.missed > late {
                 self.stopped = self.stopped.saturating_add(tick.missed);
@@ -201,7 +201,7 @@ impl VmSampling {
             let (running, moment) = (tick.spot != Spot::IDLE, self.moments.len() as u32);
             if let Some(stacks) = &mut self.join.ledger.timeline {
                 stacks.push(Stack::EMPTY);
-                let time = self.moments.last().map_or(0, |last| last.time).max(tick.period);
+                let time = self.moments.last().map_or(0, |last| last.time).max(tick.time);
                 let (state, flag) = (running.then_some(state), tick.flags.bucket());
                 self.moments.push(Moment { time, stack: None, state, waiting, flag });
             }

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use opscope_core::State;
+use opscope_format::State;
 use rustc_hash::FxHashMap;
 
 use super::{Charge, Weight};

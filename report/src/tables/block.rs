@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use opscope_core::format::record::{self, Code, Edge, Patch};
+use opscope_format::record::{self, Code, Edge, Patch};
 
 use super::{BlockId, FunctionId, SourceId, Space, SpaceId};
 use crate::text;
@@ -25,7 +25,7 @@ pub struct Site {
 pub struct Block {
     /// Its space.
     pub space: SpaceId,
-    /// Its number in records, which is the generation that registered it.
+    /// Its number in records, which is the epoch that registered it.
     pub code: u64,
     /// Its function. This is set when reading ends.
     pub function: FunctionId,
@@ -41,9 +41,9 @@ pub struct Block {
     pub source: Option<SourceId>,
     /// Its instructions, by rising offset. Some are missing unless it is [whole](Self::whole).
     pub instructions: Vec<Instruction>,
-    /// The opcodes that replaced the instructions' own, by offset and first generation.
+    /// The opcodes that replaced the instructions' own, by offset and first epoch.
     pub patches: BTreeMap<(u32, u64), u32>,
-    /// The last generation that has it.
+    /// The last epoch that has it.
     pub(super) last: u64,
     declared: u32,
     start: u64,
@@ -130,11 +130,11 @@ impl Block {
         }
     }
 
-    /// The opcode that the instruction at `offset` had in `generation`.
+    /// The opcode that the instruction at `offset` had in `epoch`.
     #[inline]
-    pub fn opcode_at(&self, offset: u32, generation: u64) -> Option<u32> {
+    pub fn opcode_at(&self, offset: u32, epoch: u64) -> Option<u32> {
         let instruction = &self.instructions[self.instruction_at(offset)?];
-        let patches = (instruction.offset, 0)..=(instruction.offset, generation);
+        let patches = (instruction.offset, 0)..=(instruction.offset, epoch);
         Some(self.patches.range(patches).next_back().map_or(instruction.opcode, |(_, &new)| new))
     }
 
@@ -172,6 +172,6 @@ impl Block {
     }
 
     pub(super) fn patch(&mut self, patch: &Patch) {
-        self.patches.insert((patch.offset, patch.generation), patch.opcode);
+        self.patches.insert((patch.offset, patch.epoch), patch.opcode);
     }
 }

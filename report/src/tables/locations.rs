@@ -1,4 +1,4 @@
-//! Finds the block that lived at a location in a generation.
+//! Finds the block that lived at a location in an epoch.
 //!
 //! A block's range is split into aligned cells whose sizes are powers of two, and each cell lists
 //! the blocks that cover it whole, by birth. A location is in one cell of each size, so a look-up is
@@ -11,22 +11,22 @@ use rustc_hash::FxHashMap;
 
 use super::{Block, BlockId, Site};
 
-/// The generations from `first` to `last`.
+/// The epochs from `first` to `last`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Generations {
+pub(crate) struct Epochs {
     first: u64,
     last: u64,
 }
 
-impl Generations {
+impl Epochs {
     pub(crate) const ALL: Self = Self { first: 0, last: u64::MAX };
 
     #[inline]
-    pub(crate) fn contains(self, generation: u64) -> bool {
-        self.first <= generation && generation <= self.last
+    pub(crate) fn contains(self, epoch: u64) -> bool {
+        self.first <= epoch && epoch <= self.last
     }
 
-    /// The generations that are in both.
+    /// The epochs that are in both.
     #[inline]
     pub(crate) fn and(self, other: Self) -> Self {
         Self { first: self.first.max(other.first), last: self.last.min(other.last) }
@@ -36,7 +36,7 @@ impl Generations {
 #[derive(Clone, Copy, Debug)]
 struct Answer {
     site: Option<Site>,
-    holds: Generations,
+    holds: Epochs,
     edition: u64,
 }
 
@@ -72,43 +72,37 @@ impl Locations {
         &mut self,
         blocks: &[Block],
         location: u64,
-        generation: u64,
-    ) -> (Option<Site>, Generations) {
+        epoch: u64,
+    ) -> (Option<Site>, Epochs) {
         match self.answers.get(&location) {
-            Some(known) if known.edition == self.edition && known.holds.contains(generation) => {
+            Some(known) if known.edition == self.edition && known.holds.contains(epoch) => {
                 (known.site, known.holds)
             }
-            _ => self.search(blocks, location, generation),
+            _ => self.search(blocks, location, epoch),
         }
     }
 
     #[inline(never)]
-    fn search(
-        &mut self,
-        blocks: &[Block],
-        location: u64,
-        generation: u64,
-    ) -> (Option<Site>, Generations) {
-        let mut holds = Generations::ALL;
+    fn search(&mut self, blocks: &[Block], location: u64, epoch: u64) -> (Option<Site>, Epochs) {
+        let mut holds = Epochs::ALL;
         let mut newest = None;
         let mut sizes = self.sizes;
         while sizes != 0 {
             let size = sizes.trailing_zeros();
             sizes &= sizes - 1;
             let Some(cell) = self.cells.get(&(size, location >> size)) else { continue };
-            newest = newest.max(cell.range(..=generation).next_back());
-            if let Some((next, _)) = generation.checked_add(1).and_then(|g| cell.range(g..).next())
-            {
+            newest = newest.max(cell.range(..=epoch).next_back());
+            if let Some((next, _)) = epoch.checked_add(1).and_then(|g| cell.range(g..).next()) {
                 holds.last = holds.last.min(next - 1);
             }
         }
         let site = newest.and_then(|(&birth, &id)| {
             let block = &blocks[id.index()];
-            if block.last < generation {
+            if block.last < epoch {
                 holds.first = birth.max(block.last + 1);
                 return None;
             }
-            holds = holds.and(Generations { first: birth, last: block.last });
+            holds = holds.and(Epochs { first: birth, last: block.last });
             Some(Site { block: id, offset: block.offset_of(location)? })
         });
         self.answers.insert(location, Answer { site, holds, edition: self.edition });

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use opscope_core::format::record::{self, Lost, Record};
+use opscope_format::record::{self, Lost, Record};
 
 use super::{Numbers, RunId, SpaceId, Tables};
 use crate::text;
@@ -33,8 +33,8 @@ pub struct Run {
     pub sampler_cpu: Option<u64>,
     /// The CPU time of the writing thread.
     pub writer_cpu: Option<u64>,
-    /// How many of its frames are missing or unreadable.
-    pub lost_frames: u64,
+    /// How many of its packets are missing or unreadable.
+    pub lost_packets: u64,
     /// What its code spaces had no room for.
     pub losses: Losses,
     next_sequence: Option<u16>,
@@ -42,9 +42,9 @@ pub struct Run {
 }
 
 impl Run {
-    /// Whether it is there from its beginning to its end, with no frame lost.
+    /// Whether it is there from its beginning to its end, with no packet lost.
     pub fn complete(&self) -> bool {
-        self.began && self.ended && self.lost_frames == 0
+        self.began && self.ended && self.lost_packets == 0
     }
 
     /// How much of its time the recording covers.
@@ -129,31 +129,31 @@ impl Tables {
         RunId::at(self.runs.len() - 1)
     }
 
-    pub(crate) fn begin_frame(&mut self, sequence: u16) {
+    pub(crate) fn begin_packet(&mut self, sequence: u16) {
         self.sequence = sequence;
     }
 
-    /// How many frames the run being read has lost before this one.
-    pub(crate) fn lost_frames(&self) -> u64 {
+    /// How many packets the run being read has lost before this one.
+    pub(crate) fn lost_packets(&self) -> u64 {
         self.runs.last().map_or(0, |run| {
             let missing = run.next_sequence.map(|expected| self.sequence.wrapping_sub(expected));
-            run.lost_frames + u64::from(missing.unwrap_or(0))
+            run.lost_packets + u64::from(missing.unwrap_or(0))
         })
     }
 
-    /// Counts the frames lost before this one. Only its records tell which run it is in.
-    pub(crate) fn end_frame(&mut self, sound: bool) {
-        let (run, lost) = (self.current_run(), self.lost_frames());
+    /// Counts the packets lost before this one. Only its records tell which run it is in.
+    pub(crate) fn end_packet(&mut self, sound: bool) {
+        let (run, lost) = (self.current_run(), self.lost_packets());
         let run = &mut self.runs[run.index()];
         run.next_sequence = Some(self.sequence.wrapping_add(1));
-        run.lost_frames = lost + u64::from(!sound);
+        run.lost_packets = lost + u64::from(!sound);
     }
 
     /// Starts a new run where `record` cannot belong to the last, and takes in a run's own records.
     pub(super) fn follow_run(&mut self, record: &Record<'_>) {
         let goes_on = self.runs.last().is_some_and(|run| match record {
             _ if run.ended => false,
-            // A clock that has gone back means a restart whose first frame is lost.
+            // A clock that has gone back means a restart whose first packet is lost.
             Record::Begin(begin) => begin.repeat && run.last_begin <= begin.time,
             _ => true,
         });

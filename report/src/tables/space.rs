@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use opscope_core::format::record::Code;
+use opscope_format::record::Code;
 use rustc_hash::FxHashMap;
 
 use super::BlockId;

@@ -1,8 +1,8 @@
 //! Locations find their code, and blocks their functions.
 
-use opscope_core::State::{Host, Interpreter};
-use opscope_core::format::record::{Code, Instruction, Patch, Retire, Source, Text, Walks};
-use opscope_core::format::{WalkPacker, Walked};
+use opscope_format::State::{Host, Interpreter};
+use opscope_format::record::{Code, Instruction, Patch, Retire, Source, Text, Walks};
+use opscope_format::{WalkPacker, Walked};
 use opscope_report::synthetic::{Recording, spot};
 
 use crate::view::{functions, read, stacks};
@@ -21,7 +21,7 @@ fn chunks_at_one_address_keep_their_own_samples_though_definitions_run_ahead() {
         ));
     }
     for chunk in &chunks {
-        recording.generation = chunk.code;
+        recording.epoch = chunk.code;
         recording.ticks(chunk.code % 4 + 1, chunk.at(0));
     }
     let profile = read(&recording.finish()).unwrap();
@@ -41,17 +41,17 @@ fn look_ups_agree_with_a_search_of_all_blocks() {
         let length = random.usize(1..40);
         let code = recording.function(number.to_string(), "f", 1, &vec![("ADD", 1); length]);
         let last = code.code + random.u64(..100);
-        recording.record(Retire { space: 0, code: code.code, generation: last });
+        recording.record(Retire { space: 0, code: code.code, epoch: last });
         blocks.push((code.start..code.start + length as u64, code.code, last));
     }
     let mut expected = Vec::new();
     for _ in 0..5000 {
-        let (location, generation) = (random.u64(2..340), random.u64(..220));
-        recording.generation = generation;
+        let (location, epoch) = (random.u64(2..340), random.u64(..220));
+        recording.epoch = epoch;
         recording.ticks(1, spot(Interpreter, location));
         let newest =
-            blocks.iter().rposition(|(at, born, _)| at.contains(&location) && *born <= generation);
-        let alive = newest.filter(|&number| generation <= blocks[number].2);
+            blocks.iter().rposition(|(at, born, _)| at.contains(&location) && *born <= epoch);
+        let alive = newest.filter(|&number| epoch <= blocks[number].2);
         expected.push(alive.map_or("[unknown]".into(), |number| number.to_string()));
     }
     let profile = recording.profile();
@@ -68,9 +68,8 @@ fn a_frame_that_a_walk_shares_with_the_last_may_be_new_code() {
     for (first, name) in (0..).zip(["old", "new"]) {
         recording.location = 0x2000;
         let frames = [recording.function(name, "a", 1, &[("CALL", 1)]).at(0), leaf.at(0)];
-        let generation = recording.ticks(1, leaf.at(0)).generation;
-        packer
-            .pack(&mut packed, Walked { first, ticks: 1, generation, cut: false, frames: &frames });
+        let epoch = recording.ticks(1, leaf.at(0)).epoch;
+        packer.pack(&mut packed, Walked { first, ticks: 1, epoch, cut: false, frames: &frames });
     }
     recording.record(Walks { vm: 0, packed: Text(&packed) });
     assert_eq!(stacks(&recording.profile()), ["new;leaf 1", "old;leaf 1"]);
@@ -80,7 +79,7 @@ fn a_frame_that_a_walk_shares_with_the_last_may_be_new_code() {
 fn what_does_not_resolve_is_unattributed() {
     let mut recording = Recording::new(1000);
     let f = recording.flush().function("f", "a", 1, &[("ADD", 1)]);
-    let g = recording.lose_frame().function("g", "a", 1, &[("SUB", 1)]);
+    let g = recording.lose_packet().function("g", "a", 1, &[("SUB", 1)]);
     recording.ticks(1, f.at(0)).ticks(2, spot(Host, 1)).sample(4, Interpreter, &[f.at(0), g.at(0)]);
     let profile = recording.profile();
     assert_eq!(profile.states.unattributed.samples, 3);
@@ -120,8 +119,8 @@ fn samples_land_on_the_opcode_that_ran_in_instructions_of_any_length() {
             text,
         });
     }
-    recording.record(Patch { space, code, offset: 3, opcode: fast, generation: 2 }).generation = 1;
-    recording.ticks(1, spot(Interpreter, 106)).ticks(2, spot(Interpreter, 107)).generation = 2;
+    recording.record(Patch { space, code, offset: 3, opcode: fast, epoch: 2 }).epoch = 1;
+    recording.ticks(1, spot(Interpreter, 106)).ticks(2, spot(Interpreter, 107)).epoch = 2;
     let profile = recording.ticks(4, spot(Interpreter, 110)).profile();
     let opcodes: Vec<_> = profile.opcodes.iter().map(|it| (&*it.name, it.all.samples)).collect();
     assert_eq!(opcodes, [("ADD_INT", 4), ("ADD", 2), ("LOAD", 1)]);
@@ -159,7 +158,7 @@ fn a_lost_instruction_takes_no_other_s_samples_and_a_repeat_fills_it_in() {
             text,
         }
     };
-    recording.record(instruction(0)).flush().record(instruction(1)).lose_frame().generation = 1;
+    recording.record(instruction(0)).flush().record(instruction(1)).lose_packet().epoch = 1;
     let lost = recording.record(instruction(2)).flush().ticks(1, spot(Interpreter, 3)).profile();
     assert!(lost.lines.is_empty() && lost.states.unattributed.samples == 1);
     assert_eq!(recording.record(instruction(1)).profile().lines[0].line, 2);

@@ -5,7 +5,7 @@ mod flow;
 mod opcodes;
 mod pccount;
 
-use opscope_core::format::record::{self, Text};
+use opscope_format::record::{self, Text};
 use opscope_report::synthetic::{Code, Recording};
 
 /// A recording whose VM counts from the start.
@@ -49,8 +49,8 @@ impl Op {
 
 /// Defines a function whose instructions are three bytes long.
 fn define(recording: &mut Recording, name: &str, file: &str, line: u32, ops: &[Op]) -> Code {
-    recording.generation += 1;
-    let (space, code, start) = (0, recording.generation, recording.location);
+    recording.epoch += 1;
+    let (space, code, start) = (0, recording.epoch, recording.location);
     let length = 3 * ops.len() as u64;
     recording.location += length;
     recording.record(record::Code {

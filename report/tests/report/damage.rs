@@ -3,16 +3,16 @@
 use std::io::{self, Read, Write};
 
 use flate2::write::DeflateEncoder;
-use opscope_core::State::Interpreter;
-use opscope_core::format::frame::{self, Compression, HEADER_BYTES, Header, MAX_PAYLOAD};
-use opscope_core::format::record::{Bucket, Code, Encode, Tally};
+use opscope_format::State::Interpreter;
+use opscope_format::packet::{self, Compression, Contents, HEADER_BYTES, Header, MAX_PAYLOAD};
+use opscope_format::record::{Bucket, Code, Encode, Tally};
 use opscope_report::synthetic::Recording;
 use opscope_report::{Options, Profile, annotate};
 
 use crate::view::{json, page, read, report};
 
-/// Definitions, then five frames of ten samples each, then the end.
-fn frames() -> Vec<Vec<u8>> {
+/// Definitions, then five packets of ten samples each, then the end.
+fn packets() -> Vec<Vec<u8>> {
     let mut recording = Recording::new(1000);
     let f = recording.add_source("f()\nx()").function("f", "a.lua", 1, &[("CALL", 1), ("ADD", 2)]);
     for _ in 0..5 {
@@ -27,11 +27,11 @@ fn frames() -> Vec<Vec<u8>> {
 }
 
 fn header(compression: Compression, sequence: u16, length: usize) -> [u8; HEADER_BYTES] {
-    Header { compression, heap_only: false, sequence, length: length as u32 }.encode()
+    Header { compression, contents: Contents::Records, sequence, length: length as u32 }.encode()
 }
 
-fn frame(compression: Compression, sequence: u16, stored: &[u8]) -> Vec<u8> {
-    [&header(compression, sequence, stored.len())[..], stored, &frame::checksum(stored)].concat()
+fn packet(compression: Compression, sequence: u16, stored: &[u8]) -> Vec<u8> {
+    [&header(compression, sequence, stored.len())[..], stored, &packet::checksum(stored)].concat()
 }
 
 fn deflate(bytes: &[u8]) -> Vec<u8> {
@@ -40,47 +40,47 @@ fn deflate(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-fn payload(frame: &[u8]) -> &[u8] {
-    &frame[HEADER_BYTES..frame.len() - 4]
+fn payload(packet: &[u8]) -> &[u8] {
+    &packet[HEADER_BYTES..packet.len() - 4]
 }
 
 #[test]
-fn a_cut_at_any_byte_keeps_the_whole_frames_and_is_marked() {
-    let frames = frames();
-    let bytes = frames.concat();
+fn a_cut_at_any_byte_keeps_the_whole_packets_and_is_marked() {
+    let packets = packets();
+    let bytes = packets.concat();
     for cut in 1..bytes.len() {
         let whole =
-            (1..frames.len()).filter(|&count| frames[..count].concat().len() <= cut).count();
+            (1..packets.len()).filter(|&count| packets[..count].concat().len() <= cut).count();
         let profile = read(&bytes[..cut]).unwrap();
         assert_eq!(profile.states.total().samples, 10 * whole.saturating_sub(1) as u64, "{cut}");
         assert_eq!(json(&profile)["complete"], false);
         assert!(report(&profile).contains("Incomplete"));
     }
     assert!(read(&bytes).unwrap().tables.complete());
-    for cut in 1..frames[0].len() {
+    for cut in 1..packets[0].len() {
         assert!(!read(&[&bytes, &bytes[..cut]].concat()).unwrap().tables.complete(), "{cut}");
     }
 }
 
 #[test]
-fn a_changed_or_dropped_byte_costs_one_frame() {
-    for at in 0..frames()[3].len() {
-        let (mut changed, mut dropped) = (frames(), frames());
+fn a_changed_or_dropped_byte_costs_one_packet() {
+    for at in 0..packets()[3].len() {
+        let (mut changed, mut dropped) = (packets(), packets());
         changed[3][at] ^= 0x10;
         dropped[3].remove(at);
-        for frames in [changed, dropped] {
-            let profile = read(&frames.concat()).unwrap();
+        for packets in [changed, dropped] {
+            let profile = read(&packets.concat()).unwrap();
             assert_eq!(profile.states.total().samples, 40, "{at}");
             assert_eq!(
                 profile.caveats(),
-                ["Incomplete: 1 frame of the recording lost or damaged."]
+                ["Incomplete: 1 packet of the recording lost or damaged."]
             );
         }
     }
 }
 
 #[test]
-fn log_text_between_frames_costs_nothing_even_a_byte_at_a_time() {
+fn log_text_between_packets_costs_nothing_even_a_byte_at_a_time() {
     struct Trickle<'a>(&'a [u8]);
     impl Read for Trickle<'_> {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -88,42 +88,43 @@ fn log_text_between_frames_costs_nothing_even_a_byte_at_a_time() {
         }
     }
     let log = &b"boot \x89OPS: all is well so far\r\n"[..];
-    let bytes = [log, &frames().join(log), log].concat();
+    let bytes = [log, &packets().join(log), log].concat();
     let profile = Profile::read(Trickle(&bytes), &Options::default()).unwrap();
-    assert_eq!(json(&profile), json(&read(&frames().concat()).unwrap()));
+    assert_eq!(json(&profile), json(&read(&packets().concat()).unwrap()));
 }
 
 #[test]
-fn compressed_frames_read_as_plain_ones_do() {
-    let mut packed = frames();
-    packed[0] = frame(Compression::Deflate, 0, &deflate(payload(&packed[0])));
+fn compressed_packets_read_as_plain_ones_do() {
+    let mut packed = packets();
+    packed[0] = packet(Compression::Deflate, 0, &deflate(payload(&packed[0])));
     let plain = payload(&packed[1]);
     let block =
         [&(plain.len() as u32).to_le_bytes()[..], &lz4_flex::block::compress(plain)].concat();
-    packed[1] = frame(Compression::Lz4, 1, &block);
-    assert_eq!(json(&read(&packed.concat()).unwrap()), json(&read(&frames().concat()).unwrap()));
+    packed[1] = packet(Compression::Lz4, 1, &block);
+    assert_eq!(json(&read(&packed.concat()).unwrap()), json(&read(&packets().concat()).unwrap()));
 }
 
 #[test]
-fn gc_frames_are_not_opened_unless_wanted() {
-    let mut frames = frames();
-    let header = Header { compression: Compression::Lz4, heap_only: true, sequence: 2, length: 1 };
-    frames[2] = [&header.encode()[..], b"?", &frame::checksum(b"?")].concat();
-    assert!(read(&frames.concat()).unwrap().tables.complete());
+fn gc_packets_are_not_opened_unless_wanted() {
+    let mut packets = packets();
+    let header =
+        Header { compression: Compression::Lz4, contents: Contents::Heap, sequence: 2, length: 1 };
+    packets[2] = [&header.encode()[..], b"?", &packet::checksum(b"?")].concat();
+    assert!(read(&packets.concat()).unwrap().tables.complete());
     let options = Options { heap: true, ..Options::default() };
-    assert!(!Profile::read(&frames.concat()[..], &options).unwrap().tables.complete());
+    assert!(!Profile::read(&packets.concat()[..], &options).unwrap().tables.complete());
 }
 
 #[test]
-fn a_restart_is_a_new_run_even_without_its_first_frame() {
+fn a_restart_is_a_new_run_even_without_its_first_packet() {
     let (mut before, mut after) = (Recording::new(1000), Recording::midway(1000, 1));
     let f = before.function("f", "a", 1, &[("ADD", 1)]);
     before.ticks(9, f.at(0)).begin(true);
     after.begin(true).record(Tally { vm: 0, bucket: Bucket::Idle, ticks: 1 });
-    for after in [after.finish(), frames().concat()] {
+    for after in [after.finish(), packets().concat()] {
         let profile = read(&[before.unfinished(), after].concat()).unwrap();
         assert_eq!(
-            profile.tables.runs.iter().map(|run| run.lost_frames).collect::<Vec<_>>(),
+            profile.tables.runs.iter().map(|run| run.lost_packets).collect::<Vec<_>>(),
             [0, 0]
         );
     }
@@ -140,17 +141,17 @@ fn what_is_no_recording_is_refused_by_name() {
 
     let mut newer = header(Compression::None, 0, 0);
     newer[4] += 1;
-    let check = frame::checksum(&newer[..12]);
+    let check = packet::checksum(&newer[..12]);
     newer[12..].copy_from_slice(&check[..2]);
-    assert!(refusal(&newer).contains("format version 2"));
+    assert!(refusal(&newer).contains("format version 3"));
 }
 
 #[test]
 fn absurd_sizes_are_refused_or_cost_nothing() {
     for bytes in [
         header(Compression::None, 0, u32::MAX as usize).to_vec(),
-        frame(Compression::Lz4, 0, &[0xff; 8]),
-        frame(Compression::Deflate, 0, &deflate(&vec![0; 2 * MAX_PAYLOAD])),
+        packet(Compression::Lz4, 0, &[0xff; 8]),
+        packet(Compression::Deflate, 0, &deflate(&vec![0; 2 * MAX_PAYLOAD])),
     ] {
         assert!(read(&bytes).unwrap_err().to_string().contains("the limit is 4194304"));
     }
@@ -170,7 +171,7 @@ fn absurd_sizes_are_refused_or_cost_nothing() {
         source,
     }
     .encode(&mut records);
-    let profile = read(&frame(Compression::None, 0, &records)).unwrap();
+    let profile = read(&packet(Compression::None, 0, &records)).unwrap();
     assert_eq!(profile.tables.blocks[0].instructions.capacity(), 0);
 }
 
@@ -178,25 +179,25 @@ fn absurd_sizes_are_refused_or_cost_nothing() {
 fn headers_nested_in_each_other_take_linear_time() {
     let mut bytes = header(Compression::None, 0, 1 << 20).repeat(200_000);
     bytes.extend(vec![0; 1 << 20]);
-    bytes.extend(frames().concat());
+    bytes.extend(packets().concat());
     assert_eq!(read(&bytes).unwrap().states.total().samples, 50);
 }
 
 #[test]
-fn scrambled_records_in_sound_frames_never_panic() {
-    let (mut random, frames) = (fastrand::Rng::with_seed(11), frames());
+fn scrambled_records_in_sound_packets_never_panic() {
+    let (mut random, packets) = (fastrand::Rng::with_seed(11), packets());
     let options = Options { timeline: true, heap: true, ..Options::default() };
     for _ in 0..1000 {
-        let mut payloads: Vec<_> = frames.iter().map(|frame| payload(frame).to_vec()).collect();
+        let mut payloads: Vec<_> = packets.iter().map(|packet| payload(packet).to_vec()).collect();
         for _ in 0..3 {
-            let payload = &mut payloads[random.usize(..frames.len())];
+            let payload = &mut payloads[random.usize(..packets.len())];
             let at = random.usize(..payload.len());
             let huge = [0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1];
             let new = [&[random.u8(..24)][..], &huge, &huge[5..]][random.usize(..3)].to_vec();
             payload.splice(at..=at, new);
         }
         let bytes: Vec<_> =
-            (0..).zip(&payloads).flat_map(|(at, it)| frame(Compression::None, at, it)).collect();
+            (0..).zip(&payloads).flat_map(|(at, it)| packet(Compression::None, at, it)).collect();
         let profile = Profile::read(&bytes[..], &options).unwrap();
         assert!(json(&profile).is_object() && !report(&profile).is_empty());
         page(|page| annotate::write(&profile, &annotate::select(&profile, Some("")), page));

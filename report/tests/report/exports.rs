@@ -7,11 +7,11 @@ mod pprof;
 
 use std::collections::BTreeMap;
 
-use opscope_core::MAX_DEPTH;
-use opscope_core::State::{Helper, Host, Interpreter, Jit};
-use opscope_core::format::Spot;
-use opscope_core::format::record::{Bucket, Tally};
-use opscope_core::heap::{Birth, Deaths, Event};
+use opscope_format::MAX_DEPTH;
+use opscope_format::Spot;
+use opscope_format::State::{Helper, Host, Interpreter, Jit};
+use opscope_format::heap::{Birth, Deaths, Event};
+use opscope_format::record::{Bucket, Tally};
 use opscope_report::synthetic::Recording;
 use opscope_report::{Options, Profile};
 
@@ -77,12 +77,12 @@ fn traced() -> Recording {
     let mut recording = Recording::new(1000);
     let make = recording.function("make", "a.lua", 1, &[("NEW", 2)]);
     let new = |address| Event::Allocate { address, kind: 1, size: 100, birth: Birth::Nursery };
-    let generation = recording.generation;
+    let epoch = recording.epoch;
     recording.ticks(10, make.at(0)).trace([
         Event::Start { deaths: Deaths::Explicit, time: 0 },
         Event::Kind { kind: 1, size: 0, name: b"table" },
         Event::Kind { kind: 2, size: 0, name: b"other" },
-        Event::Generation { generation },
+        Event::Epoch { epoch },
         Event::Site { location: make.start },
         new(0x100),
         new(0x200),

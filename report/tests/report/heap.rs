@@ -7,7 +7,7 @@ mod objects;
 mod pauses;
 mod views;
 
-use opscope_core::heap::{Birth, Deaths, Event};
+use opscope_format::heap::{Birth, Deaths, Event};
 use opscope_report::heap::{Counts, HeapProfile, Row};
 use opscope_report::synthetic::Recording;
 
@@ -26,7 +26,7 @@ fn start(recording: &mut Recording, deaths: Deaths, location: u64) {
     recording.trace([
         Event::Start { deaths, time: 0 },
         Event::Kind { kind: TABLE, size: 0, name: b"table" },
-        Event::Generation { generation: recording.generation },
+        Event::Epoch { epoch: recording.epoch },
         Event::Site { location },
     ]);
 }

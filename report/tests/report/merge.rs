@@ -1,6 +1,6 @@
 //! Several runs as one recording.
 
-use opscope_core::format::record::{Bucket, Tally};
+use opscope_format::record::{Bucket, Tally};
 use opscope_report::synthetic::Recording;
 use opscope_report::{Error, merge};
 use serde_json::json;
@@ -56,6 +56,6 @@ fn a_capture_that_begins_midway_is_a_run_of_its_own() {
     let inputs = [run(1000, &["f"]).unfinished(), capture.begin(true).finish()];
     let profile = read(&merged(&inputs).unwrap()).unwrap();
     assert_eq!(profile.states.idle.nanos, 500_000_000);
-    let runs = profile.tables.runs.iter().map(|run| (run.began, run.ended, run.lost_frames));
+    let runs = profile.tables.runs.iter().map(|run| (run.began, run.ended, run.lost_packets));
     assert_eq!(runs.collect::<Vec<_>>(), [(true, false, 0), (false, true, 0)]);
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use opscope_core::State::Host;
+use opscope_format::State::Host;
 use opscope_report::diff::Diff;
 use opscope_report::synthetic::Recording;
 use opscope_report::{annotate, summary, text};

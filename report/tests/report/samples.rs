@@ -1,9 +1,9 @@
 //! States, opcodes, flags, rates and VMs.
 
-use opscope_core::Flags;
-use opscope_core::State::{Helper, Host, Interpreter, Jit};
-use opscope_core::format::Spot;
-use opscope_core::format::record::{self, Bucket, FlagName, Gap, Lost, Tally, Text};
+use opscope_format::Flags;
+use opscope_format::Spot;
+use opscope_format::State::{Helper, Host, Interpreter, Jit};
+use opscope_format::record::{self, Bucket, FlagName, Gap, Lost, Tally, Text};
 use opscope_report::synthetic::{Recording, spot};
 use opscope_report::{Options, Profile};
 use serde_json::json;
@@ -127,7 +127,7 @@ fn a_capture_that_begins_midway_resolves_tallies_by_later_definitions() {
         recording.record(Tally { vm: 0, bucket, ticks });
     }
     for _ in 0..2 {
-        (recording.generation, recording.location) = (0, 0x1000);
+        (recording.epoch, recording.location) = (0, 0x1000);
         recording.flush().begin(true).record(record::Vm { vm: 0, space: 0, name: Text(b"board") });
         recording.function("f", "a.tiny", 1, &[("ADD", 2), ("CALL", 3)]);
     }
@@ -142,8 +142,8 @@ fn a_capture_that_begins_midway_resolves_tallies_by_later_definitions() {
 fn a_capture_that_begins_midway_resolves_ticks_by_later_definitions() {
     let mut recording = Recording::new(500);
     let f = recording.function("f", "a.tiny", 1, &[("ADD", 2)]);
-    recording.lose_frame().ticks(5, f.at(0)).ticks(1, spot(Interpreter, 9)).flush();
-    (recording.generation, recording.location) = (0, f.start);
+    recording.lose_packet().ticks(5, f.at(0)).ticks(1, spot(Interpreter, 9)).flush();
+    (recording.epoch, recording.location) = (0, f.start);
     recording.begin(true).record(record::Vm { vm: 0, space: 0, name: Text(b"board") });
     recording.function("f", "a.tiny", 1, &[("ADD", 2)]);
     assert_eq!(stacks(&recording.profile()), ["[unknown] 1", "f 5"]);

@@ -1,9 +1,9 @@
 //! Ticks meet their walks.
 
-use opscope_core::State::{Helper, Host, Interpreter, Jit};
-use opscope_core::format::record::{Text, Ticks, Walks};
-use opscope_core::format::{Spot, TickPacker, Ticked, WalkPacker, Walked};
-use opscope_core::{MAX_DEPTH, State};
+use opscope_format::State::{Helper, Host, Interpreter, Jit};
+use opscope_format::record::{Text, Ticks, Walks};
+use opscope_format::{MAX_DEPTH, State};
+use opscope_format::{Spot, TickPacker, Ticked, WalkPacker, Walked};
 use opscope_report::synthetic::{Code, Recording, spot};
 
 use crate::view::{functions, read, stacks};
@@ -194,10 +194,8 @@ fn late_walks_invent_no_stack_and_move_no_self_time() {
     for first in 0..5000 {
         let leaf = stack[stack.len() - 1];
         own[leaf] += 1;
-        tick_packer.pack(
-            &mut ticks,
-            Ticked { spot: code[leaf].at(1), generation: 4, ..Ticked::default() },
-        );
+        tick_packer
+            .pack(&mut ticks, Ticked { spot: code[leaf].at(1), epoch: 4, ..Ticked::default() });
         for _ in 0..random.usize(..3) {
             // A function calls only itself and the next one.
             let caller = stack[stack.len() - 1];
@@ -209,10 +207,8 @@ fn late_walks_invent_no_stack_and_move_no_self_time() {
             existed.push(stack.iter().map(|&it| names[it]).collect::<Vec<_>>().join(";"));
         }
         let frames: Vec<_> = stack.iter().map(|&it| code[it].at(0)).collect();
-        walk_packer.pack(
-            &mut walks,
-            Walked { first, ticks: 1, generation: 4, cut: false, frames: &frames },
-        );
+        walk_packer
+            .pack(&mut walks, Walked { first, ticks: 1, epoch: 4, cut: false, frames: &frames });
     }
     recording
         .record(Ticks { vm: 0, first: 0, packed: Text(&ticks) })

@@ -1,8 +1,8 @@
 //! The report on one screen.
 
-use opscope_core::State::{Helper, Host, Interpreter};
-use opscope_core::format::Spot;
-use opscope_core::format::record::{Measurement, Text};
+use opscope_format::Spot;
+use opscope_format::State::{Helper, Host, Interpreter};
+use opscope_format::record::{Measurement, Text};
 use opscope_report::synthetic::Recording;
 use serde_json::json;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
-use opscope_core::format::record::{self, Text};
+use opscope_format::record::{self, Text};
 
 use super::definitions::{Sources, write_block};
 use super::output::Output;

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use opscope_core::Code;
-use opscope_core::format::record::{self, Text};
+use opscope_format::record::{self, Text};
 use rustc_hash::FxHashMap;
 
-use super::output::{FRAME_BYTES, Output};
+use super::output::{Output, PACKET_BYTES};
 use super::references::References;
 use crate::registry::{Block, Opcodes};
 
@@ -27,7 +27,7 @@ struct Space {
     opcodes: Option<Opcodes>,
     /// Live blocks that are not written, by start and number.
     unwritten: BTreeMap<(u64, usize), Block>,
-    /// Such blocks that were retired in the last drain and in this one, with their last generation.
+    /// Such blocks that were retired in the last drain and in this one, with their last epoch.
     /// The rings can refer to them for one drain more.
     retired: [Vec<(Block, usize)>; 2],
     references: References,
@@ -66,11 +66,11 @@ impl Definitions {
         }
     }
 
-    pub(super) fn retire(&mut self, out: &mut Output, space: u32, code: Code, generation: usize) {
+    pub(super) fn retire(&mut self, out: &mut Output, space: u32, code: Code, epoch: usize) {
         let state = self.spaces.entry(space).or_default();
         match state.unwritten.remove(&key(code)) {
-            Some(block) => state.retired[1].push((block, generation)),
-            None => write_retirement(out, space, code, generation),
+            Some(block) => state.retired[1].push((block, epoch)),
+            None => write_retirement(out, space, code, epoch),
         }
     }
 
@@ -108,10 +108,10 @@ impl Space {
     fn write_referenced(&mut self, out: &mut Output, sources: &mut Sources) {
         let references = self.references.take();
         let covers = |code: Code, location| location < (code.start() + code.length()) as u64;
-        for &(location, generation) in &references {
+        for &(location, epoch) in &references {
             if let Some((&key, block)) = self.unwritten.range(..=(location, usize::MAX)).next_back()
                 && covers(block.code, location)
-                && generation >= block.code.id() as u64
+                && epoch >= block.code.id() as u64
             {
                 write_block(out, &mut self.opcodes, sources, block);
                 self.unwritten.remove(&key);
@@ -124,7 +124,7 @@ impl Space {
                 let mut inside =
                     references[first..].iter().take_while(|&&(at, _)| covers(code, at));
                 let life = code.id() as u64..=last as u64;
-                let referenced = inside.any(|(_, generation)| life.contains(generation));
+                let referenced = inside.any(|(_, epoch)| life.contains(epoch));
                 if referenced {
                     write_block(out, &mut self.opcodes, sources, block);
                     write_retirement(out, block.space, code, last);
@@ -137,8 +137,8 @@ impl Space {
     }
 }
 
-fn write_retirement(out: &mut Output, space: u32, code: Code, generation: usize) {
-    out.put(record::Retire { space, code: code.id() as u64, generation: generation as u64 });
+fn write_retirement(out: &mut Output, space: u32, code: Code, epoch: usize) {
+    out.put(record::Retire { space, code: code.id() as u64, epoch: epoch as u64 });
 }
 
 pub(super) fn write_block(
@@ -156,41 +156,9 @@ pub(super) fn write_block(
     let description = block.describe.describe(block.index);
     let (space, code) = (block.space, block.code.id() as u64);
     let source = description.source.as_ref().map(|text| sources.number(out, text));
-    out.put(record::Code {
-        space,
-        code,
-        start: block.code.start() as u64,
-        length: block.code.length() as u64,
-        stride: block.stride,
-        instructions: description.instructions.len() as u32,
-        name: description.name.as_deref().map(Text::limited),
-        file: description.file.as_deref().map(Text::limited),
-        line: description.line,
-        last_line: description.last_line,
-        source,
-    });
-    for instruction in &description.instructions {
-        let crate::Instruction { offset, opcode, line, branch, counter, throws, .. } = *instruction;
-        let successors = instruction.successors.as_deref();
-        let edges = successors.map(|successors| successors.len() as u32);
-        let text = Text::limited(&instruction.text);
-        out.put(record::Instruction {
-            space,
-            code,
-            offset,
-            opcode,
-            line,
-            edges,
-            branch,
-            counter,
-            throws,
-            text,
-        });
-        for (index, successor) in (0..).zip(successors.unwrap_or_default()) {
-            let (to, counter) = (successor.offset, successor.counter);
-            out.put(record::Edge { space, code, from: offset, index, to, counter });
-        }
-    }
+    let (start, length) = (block.code.start() as u64, block.code.length() as u64);
+    let at = opscope_format::Placement { space, code, start, length, stride: block.stride };
+    out.encode(|encoder| encoder.put_code(at, &description, source, true));
 }
 
 /// The source texts that have been written.
@@ -228,8 +196,8 @@ impl Sources {
         self.next = source.wrapping_add(1);
         self.numbers.insert(text.clone(), source);
         // An empty text is one empty piece.
-        for at in (0..text.len().max(1)).step_by(FRAME_BYTES) {
-            let bytes = Text(&text[at..text.len().min(at + FRAME_BYTES)]);
+        for at in (0..text.len().max(1)).step_by(PACKET_BYTES) {
+            let bytes = Text(&text[at..text.len().min(at + PACKET_BYTES)]);
             out.put(record::Source { source, at: at as u32, bytes });
         }
         source

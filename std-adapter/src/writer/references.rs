@@ -1,15 +1,15 @@
 //! The locations that a drain's ticks and walks refer to.
 
-use opscope_core::format::Spot;
+use opscope_format::Spot;
 
-/// Locations in one code space, each with a generation in which it was seen.
+/// Locations in one code space, each with an epoch in which it was seen.
 #[derive(Default)]
 pub(super) struct References(Vec<(u64, u64)>);
 
 impl References {
     #[inline]
-    pub(super) fn add(&mut self, spot: Spot, generation: u64) {
-        let reference = (spot.location(), generation);
+    pub(super) fn add(&mut self, spot: Spot, epoch: u64) {
+        let reference = (spot.location(), epoch);
         if self.0.last() != Some(&reference) {
             self.0.push(reference);
         }

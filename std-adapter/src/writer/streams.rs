@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
-use opscope_core::format::record::{self, Lost, Text};
-use opscope_core::format::{HeapPacker, Spot, TickPacker, Ticked, WalkPacker, Walked};
 use opscope_core::ring::Consumer;
 use opscope_core::{Sample, State, Tick, Walk, heap};
+use opscope_format::record::{self, Lost, Text};
+use opscope_format::{HeapPacker, Spot, Status, TickPacker, Ticked, WalkPacker, Walked};
 
-use super::output::{FRAME_BYTES, Output};
+use super::output::{Output, PACKET_BYTES};
 use super::references::References;
 use crate::rings::{Owned, Rings};
 
@@ -45,7 +45,7 @@ struct Samples {
     /// The ring's numbers are words, which can wrap; these are their latest values in full.
     period: u64,
     answered: u64,
-    generation: u64,
+    epoch: u64,
 }
 
 #[derive(Default)]
@@ -103,13 +103,13 @@ impl Streams {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.samples.as_ref().is_some_and(|s| s.ticks.len() + s.walks.len() >= FRAME_BYTES)
+        self.samples.as_ref().is_some_and(|s| s.ticks.len() + s.walks.len() >= PACKET_BYTES)
     }
 
     /// Writes the GC events read so far, if they are many or if `now`.
     pub(super) fn write_heap(&mut self, out: &mut Output, now: bool) {
         let HeapBatch { packer, shapes, addresses } = &mut self.heap;
-        if shapes.len() >= if now { 1 } else { FRAME_BYTES / 4 } {
+        if shapes.len() >= if now { 1 } else { PACKET_BYTES / 4 } {
             let vm = self.rings.owner.vm.id;
             out.write_heap(record::Heap { vm, shapes: Text(shapes), addresses: Text(addresses) });
             *packer = HeapPacker::default();
@@ -139,13 +139,14 @@ impl Streams {
 impl Samples {
     fn add_tick(&mut self, tick: Tick, references: &mut References) {
         let Tick { flags, waiting, .. } = tick;
-        let (spot, generation) = (tick.sample.into(), tick.generation as u64);
+        let (spot, epoch) = (tick.sample.into(), tick.epoch as u64);
         self.period = widen(tick.period, self.period);
-        let (missed, period) = (tick.missed as u64, self.period);
-        let ticked = Ticked { spot, generation, flags, waiting, missed, period };
+        let (missed, time) = (tick.missed as u64, self.period);
+        let status = if waiting { Status::Waiting } else { Status::Unknown };
+        let ticked = Ticked { spot, epoch, flags, status, missed, time, ..Ticked::default() };
         self.tick_packer.pack(&mut self.ticks, ticked);
         self.next += 1;
-        references.add(spot, generation);
+        references.add(spot, epoch);
     }
 
     fn add_walk(
@@ -164,17 +165,13 @@ impl Samples {
         if ticks == 0 {
             return;
         }
-        let generation = walk.generation as u64;
-        let walked = Walked { first, ticks, generation, cut: walk.cut, frames: &self.frames };
+        let epoch = walk.epoch as u64;
+        let walked = Walked { first, ticks, epoch, cut: walk.cut, frames: &self.frames };
         let kept = self.walk_packer.pack(&mut self.walks, walked);
-        // In a new generation, the same locations can be other code.
-        let known = if std::mem::replace(&mut self.generation, generation) == generation {
-            kept
-        } else {
-            0
-        };
+        // In a new epoch, the same locations can be other code.
+        let known = if std::mem::replace(&mut self.epoch, epoch) == epoch { kept } else { 0 };
         for &frame in self.frames[known..].iter().filter(|f| f.state() == State::Interpreter) {
-            references.add(frame, generation);
+            references.add(frame, epoch);
         }
     }
 

@@ -129,7 +129,8 @@ fn each_compilation_has_its_own_blocks_and_hits() {
     let (code, take) = (rig.function("f"), rig.record(COUNTING));
     assert!(rig.vm.is_counting());
     for hits in [3, 5] {
-        let entry = JitBlock { offset: 0, successors: vec![1], text: b"nop".into() };
+        let entry =
+            JitBlock { offset: 0, successors: vec![1], text: b"nop".into(), ..JitBlock::default() };
         let exit = JitBlock { offset: 3, ..JitBlock::default() };
         execute(&rig.vm.jit_counts(&code, vec![entry, exit]), hits);
     }

@@ -31,7 +31,7 @@ opscope_probe *opscope_bare_start(const opscope_bare_setup *setup);
 /* Takes a sample. It calls nothing. */
 void opscope_bare_tick(void);
 
-/* Takes in the ticks so far, sends up to one frame, and returns whether all that is due is out. */
+/* Takes in the ticks so far, sends up to one packet, and returns whether all that is due is out. */
 bool opscope_bare_poll(void);
 
 /* Makes everything due, for opscope_bare_poll to send. */

@@ -108,6 +108,7 @@ impl Snapshot {
                 branch: control_flow::is_branch(instruction),
                 counter: Some(control_flow::executions(pc)),
                 throws: Some(control_flow::throws(pc, length)),
+                ..Instruction::default()
             }
         });
         let mut all = Vec::with_capacity(length as usize);
@@ -119,6 +120,7 @@ impl Snapshot {
             last_line: function.last_line,
             source: index.source.clone(),
             instructions: all,
+            ..Description::default()
         }
     }
 

@@ -1,12 +1,12 @@
 //! The `no_std` sender, from ticks taken by hand to the report, over a line of limited speed.
 
-use opscope_core::format::frame::MAGIC;
 use opscope_core::heap::{Birth, Deaths, Event, Tracer};
 use opscope_core::link::{
     Block, CodeTable, Feed, HeapEvents, Instruction, Outline, Samples, Sender, Setup, Tallies,
 };
 use opscope_core::ring::{Ring, Word};
 use opscope_core::{Code, Counter, Flag, Place, Probe, Space, Ticker, Vm};
+use opscope_format::packet::MAGIC;
 use opscope_report::Profile;
 
 use crate::{read, samples};
@@ -208,15 +208,15 @@ fn any_three_seconds_of_a_capture_name_their_functions() {
 }
 
 #[test]
-fn log_text_costs_nothing_and_a_damaged_byte_one_frame() {
+fn log_text_costs_nothing_and_a_damaged_byte_one_packet() {
     let mut capture = tallied(1);
     let middle = capture.len() / 2;
-    let frame = middle + capture[middle..].windows(4).position(|bytes| bytes == MAGIC).unwrap();
-    capture.splice(frame..frame, *b"battery low\r\n");
+    let packet = middle + capture[middle..].windows(4).position(|bytes| bytes == MAGIC).unwrap();
+    capture.splice(packet..packet, *b"battery low\r\n");
     assert_exact(&read(&capture), 12_000);
-    capture[frame + 30] ^= 1;
+    capture[packet + 30] ^= 1;
     let profile = read(&capture);
-    assert_eq!(profile.tables.runs[0].lost_frames, 1);
+    assert_eq!(profile.tables.runs[0].lost_packets, 1);
     assert!(profile.states.total().samples >= 12_000 - 200);
 }
 
@@ -288,7 +288,7 @@ fn samples_before_a_patch_keep_the_old_opcode() {
 }
 
 #[test]
-fn a_name_longer_than_a_frame_is_cut() {
+fn a_name_longer_than_a_packet_is_cut() {
     let (board, name) = (Board::new(), "n".repeat(500));
     let mut feed = board.tallies::<8>();
     feed.code().register(Place::INDEXED, 3, block(&name, 1)).unwrap();

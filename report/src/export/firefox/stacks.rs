@@ -4,7 +4,7 @@ use fxprof_processed_profile::{
     CategoryColor, CategoryHandle, Frame, FrameFlags, FrameInfo, Profile as Document, StackHandle,
     ThreadHandle,
 };
-use opscope_core::State;
+use opscope_format::State;
 use rustc_hash::FxHashMap;
 
 use crate::Profile;

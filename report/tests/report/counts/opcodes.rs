@@ -1,4 +1,4 @@
-use opscope_core::State;
+use opscope_format::State;
 use opscope_report::counts::OpcodeCounts;
 use opscope_report::page::Page;
 use opscope_report::synthetic::spot;
@@ -111,15 +111,9 @@ fn counting_through_a_pause_gives_no_time() {
 fn a_patched_instruction_counts_for_its_last_opcode_and_is_marked() {
     let mut recording = counting(1000);
     let code = add_and_return(&mut recording);
-    recording.ticks(50, code.at(0)).generation += 1;
-    let (quick, generation) = (recording.opcode("ADD_INT"), recording.generation);
-    recording.record(record::Patch {
-        space: 0,
-        code: code.code,
-        offset: 0,
-        opcode: quick,
-        generation,
-    });
+    recording.ticks(50, code.at(0)).epoch += 1;
+    let (quick, epoch) = (recording.opcode("ADD_INT"), recording.epoch);
+    recording.record(record::Patch { space: 0, code: code.code, offset: 0, opcode: quick, epoch });
     recording.ticks(20, code.at(0));
     set(&mut recording, code, &[1000, 1000]);
     let profile = recording.profile();

@@ -1,7 +1,7 @@
 //! The Firefox Profiler's format.
 
-use opscope_core::Flags;
-use opscope_core::format::record::{FlagName, Text};
+use opscope_format::Flags;
+use opscope_format::record::{FlagName, Text};
 use opscope_report::export::firefox;
 use opscope_report::synthetic::Recording;
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! Folded stacks.
 
-use opscope_core::State::Host;
+use opscope_format::State::Host;
 use opscope_report::export::folded;
 use opscope_report::synthetic::Recording;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use opscope_core::format::record::{Count, Counting, Measurement, Text};
+use opscope_format::record::{Count, Counting, Measurement, Text};
 use opscope_report::export::html;
 use opscope_report::synthetic::Recording;
 use opscope_report::{Options, Profile};

@@ -1,7 +1,7 @@
 //! A trace with events missing or wrong still reads, and says which figures that touches.
 
-use opscope_core::format::record::{Gap, Heap, Lost, Text};
-use opscope_core::heap::{Deaths, Event};
+use opscope_format::heap::{Deaths, Event};
+use opscope_format::record::{Gap, Heap, Lost, Text};
 use opscope_report::heap::Figure::{Allocated, Final, Lifetimes, Live, Pauses, Peak};
 use opscope_report::synthetic::Recording;
 use opscope_report::{Options, Profile};
@@ -40,10 +40,10 @@ fn a_pause_does_not_reach_across_a_gap() {
 }
 
 #[test]
-fn after_a_lost_frame_no_site_is_guessed() {
+fn after_a_lost_packet_no_site_is_guessed() {
     let (mut recording, location) = started(Deaths::Explicit);
     recording.trace([new(64, 1)]).flush();
-    recording.trace([Event::Site { location: location + 1 }, new(96, 1)]).lose_frame();
+    recording.trace([Event::Site { location: location + 1 }, new(96, 1)]).lose_packet();
     recording.trace([new(128, 1), free(96), Event::Site { location }, new(160, 1)]);
     let heap = analyse(&recording);
     assert_eq!(allocated_by_site(&heap), "[unknown]: 1, a.lua:2: 2");
@@ -51,18 +51,18 @@ fn after_a_lost_frame_no_site_is_guessed() {
 }
 
 #[test]
-fn a_last_frame_that_is_lost_or_malformed_is_a_gap() {
+fn a_last_packet_that_is_lost_or_malformed_is_a_gap() {
     let (mut lost, _) = started(Deaths::Explicit);
     let mut malformed = lost.flush().clone();
-    lost.trace([new(64, 1)]).lose_frame();
-    malformed.heap_frame(Heap { vm: 0, shapes: Text(&[0xff]), addresses: Text(&[]) });
+    lost.trace([new(64, 1)]).lose_packet();
+    malformed.heap_packet(Heap { vm: 0, shapes: Text(&[0xff]), addresses: Text(&[]) });
     assert_eq!([lost, malformed].map(|recording| analyse(&recording).doubts.gaps), [1, 1]);
 }
 
 #[test]
 fn a_capture_that_begins_midway_takes_names_that_come_later() {
     let mut recording = Recording::midway(0, 77);
-    let site = [Event::Generation { generation: 1 }, Event::Site { location: recording.location }];
+    let site = [Event::Epoch { epoch: 1 }, Event::Site { location: recording.location }];
     recording.trace([new(64, 1), free(8)]).trace(site).trace([new(128, 1)]);
     recording.begin(true).add_vm("main");
     recording.function("make", "a.lua", 1, &[("NEW", 2)]);

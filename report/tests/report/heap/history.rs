@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use opscope_core::heap::{Birth, Deaths, Event, MAX_NAME};
+use opscope_format::heap::{Birth, Deaths, Event, MAX_NAME};
 use opscope_report::heap::{Class, Collections, Counts, Doubts, Origin, Pauses, Row, Site};
 use opscope_report::synthetic::Recording;
 use proptest::prelude::*;
@@ -72,9 +72,9 @@ impl History {
     /// Loads a function with a new file where the last one was.
     fn load_code(&mut self) {
         self.recording.location = self.code;
-        let file = format!("{}.lua", self.recording.generation + 1);
+        let file = format!("{}.lua", self.recording.epoch + 1);
         self.recording.function("f", file, 1, &[("NEW", 1), ("NEW", 1), ("NEW", 2)]);
-        self.tell(Event::Generation { generation: self.recording.generation });
+        self.tell(Event::Epoch { epoch: self.recording.epoch });
     }
 
     /// Addresses crowd in a few places at any alignment, so they come back, or lie far apart.
@@ -99,7 +99,7 @@ impl History {
     fn allocate(&mut self, found: bool) -> u64 {
         let (address, size, young) = (self.address(), self.size(), self.dice.u8(..4) != 0);
         let (kind, offset) = (self.dice.u8(..KINDS), self.dice.u64(..4));
-        let file = Some(format!("{}.lua", self.recording.generation));
+        let file = Some(format!("{}.lua", self.recording.epoch));
         let line = Some(1 + offset as u32 / 2);
         let (location, site) = match offset {
             _ if found => (0, Site { origin: Origin::Census, ..Site::default() }),

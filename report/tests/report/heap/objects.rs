@@ -1,6 +1,6 @@
 //! What becomes of objects, in the cases that generated histories do not reach.
 
-use opscope_core::heap::{Birth, Deaths, Event};
+use opscope_format::heap::{Birth, Deaths, Event};
 use opscope_report::heap::{Doubts, Lifetimes};
 use opscope_report::{Options, Profile};
 

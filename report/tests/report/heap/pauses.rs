@@ -1,6 +1,6 @@
 //! Pauses, collections and the heap over time.
 
-use opscope_core::heap::{Deaths, Event};
+use opscope_format::heap::{Deaths, Event};
 use opscope_report::heap::{Collections, Doubts, HeapProfile, Pauses, Point};
 
 use super::{analyse, free, new, started};

@@ -1,6 +1,6 @@
 //! The screen, the JSON and the CSV files.
 
-use opscope_core::heap::{Deaths, Event};
+use opscope_format::heap::{Deaths, Event};
 use opscope_report::page::Page;
 use opscope_report::synthetic::Recording;
 use serde_json::{Value, json};

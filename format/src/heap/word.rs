@@ -10,13 +10,14 @@
 //! An event is its data words (integers, a second address, text) and then one word with its own
 //! tag. A `HIGH` word gives the top 16 bits of the next word's payload, where they are not zero.
 
-use super::{Birth, Deaths, Event};
-use crate::ring::{Grant, Message};
+use super::event::{Birth, Deaths, Event};
 
 /// The longest name in an event, in bytes. A longer one is cut.
 pub const MAX_NAME: usize = 4096;
 
-pub(crate) mod tag {
+/// The tags of words.
+#[allow(missing_docs, reason = "each is named after its event")]
+pub mod tag {
     pub const START: u8 = 0;
     pub const KIND: u8 = 1;
     pub const NURSERY: u8 = 2;
@@ -47,7 +48,7 @@ pub(crate) mod tag {
     pub const UNOWNED: u8 = 27;
     pub const END: u8 = 28;
     pub const SITE: u8 = 29;
-    pub const GENERATION: u8 = 30;
+    pub const EPOCH: u8 = 30;
     pub const STALL: u8 = 31;
     pub const GAP: u8 = 32;
 }
@@ -61,15 +62,18 @@ pub struct Word(pub u64);
 
 impl Word {
     /// The ring words that it takes.
-    pub(crate) const SIZE: usize = 64 / usize::BITS as usize;
+    #[doc(hidden)]
+    pub const SIZE: usize = 64 / usize::BITS as usize;
 
     #[inline]
-    pub(crate) const fn new(tag: u8, extra: u8, payload: u64) -> Self {
+    #[doc(hidden)]
+    pub const fn new(tag: u8, extra: u8, payload: u64) -> Self {
         Self((tag as u64) << 56 | (extra as u64) << 48 | payload & PAYLOAD)
     }
 
     #[inline]
-    pub(crate) const fn parts(self) -> (u8, u8, u64) {
+    #[doc(hidden)]
+    pub const fn parts(self) -> (u8, u8, u64) {
         ((self.0 >> 56) as u8, (self.0 >> 48) as u8, self.0 & PAYLOAD)
     }
 
@@ -79,18 +83,19 @@ impl Word {
         !matches!(self.parts().0, tag::ADDRESS..=tag::HIGH)
     }
 
-    /// Reads the next word that a [`Tracer`](super::Tracer) logged.
+    /// Reads the next word from the machine words of a ring, low half first.
     #[inline]
-    pub fn read(log: &mut Message<'_>) -> Option<Self> {
+    pub fn read(log: &mut impl Iterator<Item = usize>) -> Option<Self> {
         let low = log.next()? as u64;
         Some(Self(if Self::SIZE == 1 { low } else { (log.next()? as u64) << 32 | low }))
     }
 
+    /// Gives `put` the machine words that [`Word::read`] reads.
     #[inline]
-    pub(crate) fn write(self, grant: &mut Grant<'_>) {
-        grant.put(self.0 as usize);
+    pub fn write(self, mut put: impl FnMut(usize)) {
+        put(self.0 as usize);
         if Self::SIZE == 2 {
-            grant.put((self.0 >> 32) as usize);
+            put((self.0 >> 32) as usize);
         }
     }
 }
@@ -98,7 +103,8 @@ impl Word {
 impl Event<'_> {
     /// No fewer words than [`Event::encode`] gives.
     #[inline]
-    pub(crate) fn max_words(&self) -> usize {
+    #[doc(hidden)]
+    pub fn max_words(&self) -> usize {
         let name = match self {
             Self::Kind { name, .. } | Self::Class { name, .. } | Self::GroupName { name, .. } => {
                 name.len().min(MAX_NAME)
@@ -150,7 +156,7 @@ impl Event<'_> {
             Self::Unowned { kind, bytes } => out.word(tag::UNOWNED, kind, bytes),
             Self::End { time } => out.word(tag::END, 0, time),
             Self::Site { location } => out.word(tag::SITE, 0, location),
-            Self::Generation { generation } => out.word(tag::GENERATION, 0, generation),
+            Self::Epoch { epoch } => out.word(tag::EPOCH, 0, epoch),
             Self::Stall { nanoseconds } => out.word(tag::STALL, 0, nanoseconds),
             Self::Gap { events } => out.word(tag::GAP, 0, events),
         };
@@ -254,7 +260,7 @@ impl Decoder {
             tag::UNOWNED => Event::Unowned { kind: extra, bytes: value },
             tag::END => Event::End { time: value },
             tag::SITE => Event::Site { location: value },
-            tag::GENERATION => Event::Generation { generation: value },
+            tag::EPOCH => Event::Epoch { epoch: value },
             tag::STALL => Event::Stall { nanoseconds: value },
             tag::GAP => Event::Gap { events: value },
             _ => Event::Gap { events: 1 },

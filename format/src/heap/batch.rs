@@ -6,10 +6,9 @@
 //! *addresses* if it is an address, as `difference / 16 * 2` or else `difference * 2 + 1`, and in
 //! *shapes* otherwise. Lanes start at 0 in each batch, and lane 0 stays there.
 
-use super::field::Field;
-use super::wire::{Bytes, Malformed};
-use crate::heap::word::{PAYLOAD, tag};
-use crate::heap::{Decoder, Event, Word};
+use super::event::Event;
+use super::word::{Decoder, PAYLOAD, Word, tag};
+use crate::wire::{Bytes, Field, Malformed};
 
 const HAS_EXTRA: u8 = 0x80;
 const FIRST_ADDRESS_LANE: usize = 3;
@@ -76,7 +75,7 @@ const fn zigzag(value: i64) -> u64 {
     (value << 1 ^ value >> 63) as u64
 }
 
-/// The words of a [`Heap`](super::record::Heap) record. It ends after an error.
+/// The words of a [`Heap`](crate::record::Heap) record. It ends after an error.
 #[derive(Debug)]
 pub struct HeapWords<'a> {
     shapes: &'a [u8],

@@ -1,17 +1,17 @@
-//! Frames, records and the batches of ticks and walks come back as they were written.
+//! Packets, records and the batches of ticks and walks come back as they were written.
 
-use opscope_core::format::frame::{self, BadHeader, Compression, Header};
-use opscope_core::format::record::*;
-use opscope_core::format::{Spot, TickPacker, TickReader, Ticked, WalkPacker, WalkReader, Walked};
-use opscope_core::{Flags, MAX_DEPTH, Sample, State};
+use opscope_format::packet::{self, BadHeader, Compression, Contents, Header};
+use opscope_format::record::*;
+use opscope_format::{Flags, MAX_DEPTH, State, Status};
+use opscope_format::{Spot, TickPacker, TickReader, Ticked, WalkPacker, WalkReader, Walked};
 use proptest::collection::vec;
 use proptest::prelude::{Just, Strategy, any, prop_assert, prop_assert_eq, prop_oneof, proptest};
 
 use crate::{integer, seeded, state};
 
 fn spot() -> impl Strategy<Value = Spot> {
-    let location = prop_oneof![0..12usize, integer().prop_map(|bits| bits as usize >> 2)];
-    (state(), location).prop_map(|(state, at)| Sample::new(state, at).unwrap().into())
+    let location = prop_oneof![0..12u64, integer().prop_map(|bits| bits >> 2)];
+    (state(), location).prop_map(|(state, at)| Spot::new(state, at))
 }
 
 /// Mostly `usual`, since a batch stores changes.
@@ -81,8 +81,8 @@ fn records<'a>(integers: &[u64], bytes: &'a [u8]) -> Vec<Record<'a>> {
             text: text(),
         }),
         Record::Edge(Edge { space, code, from: int(), index: int(), to: int(), counter }),
-        Record::Patch(Patch { space, code, offset, opcode, generation: long() }),
-        Record::Retire(Retire { space, code, generation: long() }),
+        Record::Patch(Patch { space, code, offset, opcode, epoch: long() }),
+        Record::Retire(Retire { space, code, epoch: long() }),
         Record::JitBlock(JitBlock {
             space,
             code,
@@ -123,8 +123,8 @@ fn check_ticks<const N: usize>(ticks: &[Ticked]) {
         let read = Vec::from_iter(TickReader::new(&packed).map(Result::unwrap));
         assert_eq!(read.len(), batch.len());
         for (read, tick) in read.into_iter().zip(batch) {
-            assert!(read.period.abs_diff(tick.period) <= 2);
-            assert_eq!(Ticked { period: tick.period, ..read }, *tick);
+            assert!(read.time.abs_diff(tick.time) <= 2);
+            assert_eq!(Ticked { time: tick.time, ..read }, *tick);
         }
     }
 }
@@ -152,19 +152,20 @@ proptest! {
     #[test]
     fn a_header_round_trips_and_a_flipped_bit_shows(
         coding in 0..3usize,
-        heap_only: bool,
+        contents in 0..4usize,
         sequence: u16,
         length in integer().prop_map(|bits| bits as u32),
     ) {
         let compression = [Compression::None, Compression::Lz4, Compression::Deflate][coding];
-        let header = Header { compression, heap_only, sequence, length };
-        let fits = length as usize <= frame::MAX_PAYLOAD;
+        let contents = [Contents::Records, Contents::SegmentStart, Contents::Text, Contents::Heap][contents];
+        let header = Header { compression, contents, sequence, length };
+        let fits = length as usize <= packet::MAX_PAYLOAD;
         let expected = if fits { Ok(header) } else { Err(BadHeader::TooLong(length)) };
         prop_assert_eq!(Header::decode(&header.encode()), expected);
-        for bit in 0..8 * frame::HEADER_BYTES {
+        for bit in 0..8 * packet::HEADER_BYTES {
             let mut bytes = header.encode();
             bytes[bit / 8] ^= 1 << (bit % 8);
-            prop_assert_eq!(Header::decode(&bytes), Err(BadHeader::NotAFrame));
+            prop_assert_eq!(Header::decode(&bytes), Err(BadHeader::NotAPacket));
         }
     }
 
@@ -174,9 +175,10 @@ proptest! {
     ) {
         let mut tick = Ticked::default();
         let ticks = steps.into_iter().map(|(spot, newer, flags, waiting, missed, later)| {
-            let (generation, flags) = (tick.generation.wrapping_add(newer), Flags(flags as u32));
-            let period = tick.period.wrapping_add(later);
-            tick = Ticked { spot, generation, flags, waiting, missed, period };
+            let (epoch, flags) = (tick.epoch.wrapping_add(newer), Flags(flags as u32));
+            let status = if waiting { Status::Waiting } else { Status::Unknown };
+            let time = tick.time.wrapping_add(later);
+            tick = Ticked { spot, epoch, flags, status, missed, time, ..tick };
             tick
         });
         let ticks = Vec::from_iter(ticks);
@@ -191,15 +193,15 @@ proptest! {
         deep in prop_oneof![Just(0), Just(MAX_DEPTH - 4)],
     ) {
         let (mut packer, mut packed) = (WalkPacker::<16>::default(), Vec::new());
-        let (mut end, mut generation, mut stack) = (0u64, 0u64, vec![Spot::IDLE; deep]);
+        let (mut end, mut epoch, mut stack) = (0u64, 0u64, vec![Spot::IDLE; deep]);
         let mut written = Vec::new();
         for (skipped, ticks, newer, cut, returns, calls) in steps {
             stack.truncate(stack.len().saturating_sub(returns));
             stack.extend(calls);
             stack.truncate(MAX_DEPTH);
             let (first, ticks) = (end.wrapping_add(skipped), ticks >> 2 | ticks & 3);
-            (end, generation) = (first.wrapping_add(ticks), generation.wrapping_add(newer));
-            let walk = Walked { first, ticks, generation, cut, frames: &[] };
+            (end, epoch) = (first.wrapping_add(ticks), epoch.wrapping_add(newer));
+            let walk = Walked { first, ticks, epoch, cut, frames: &[] };
             let kept = packer.pack(&mut packed, Walked { frames: &stack, ..walk });
             written.push((walk, stack.clone(), kept));
         }
@@ -213,16 +215,20 @@ proptest! {
 
 #[test]
 fn a_later_version_is_named() {
-    let header =
-        Header { compression: Compression::None, heap_only: false, sequence: 0, length: 0 };
+    let header = Header {
+        compression: Compression::None,
+        contents: Contents::Records,
+        sequence: 0,
+        length: 0,
+    };
     let mut bytes = header.encode();
-    bytes[4] = frame::VERSION + 1;
-    let check = frame::checksum(&bytes[..12]);
+    bytes[4] = packet::VERSION + 1;
+    let check = packet::checksum(&bytes[..12]);
     bytes[12..].copy_from_slice(&check[..2]);
-    assert_eq!(Header::decode(&bytes), Err(BadHeader::Newer(frame::VERSION + 1)));
+    assert_eq!(Header::decode(&bytes), Err(BadHeader::Newer(packet::VERSION + 1)));
 }
 
 #[test]
 fn the_checksum_is_the_usual_crc_32() {
-    assert_eq!(frame::checksum(b"123456789"), 0xcbf4_3926_u32.to_le_bytes());
+    assert_eq!(packet::checksum(b"123456789"), 0xcbf4_3926_u32.to_le_bytes());
 }

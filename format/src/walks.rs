@@ -1,18 +1,21 @@
 //! A batch of walks. Each is a few integers, and then the spots in which it differs from the last:
 //!
 //! ```text
-//! | ticks << 2 | cut << 1 | moved | [skipped | generation step] | dropped | added | spot ... |
+//! | ticks << 2 | cut << 1 | moved | [skipped | epoch step] | dropped | added | spot ... |
 //! ```
 //!
 //! It answers `ticks` ticks, from the first that the last walk did not answer. With `moved`, it
-//! starts `skipped` ticks later, and the generation grows. It is the last walk without its
+//! starts `skipped` ticks later, and the epoch grows. It is the last walk without its
 //! `dropped` innermost frames, and with `added` frames, outermost first. A batch starts from an
-//! empty walk before tick 0, in generation 0. The outermost dropped frame takes the place of the
+//! empty walk before tick 0, in epoch 0. The outermost dropped frame takes the place of the
 //! dictionary's last new spot, since the frame that replaces it is usually in the same function.
 
-use super::dictionary::{self, Spot};
-use super::wire::{Bytes, Malformed, put, take};
-use crate::MAX_DEPTH;
+use crate::dictionary::{self, Fixed};
+use crate::spot::Spot;
+use crate::wire::{Bytes, Malformed, put, take};
+
+/// The most frames in a walk. A deeper stack keeps its innermost frames, and is marked as cut.
+pub const MAX_DEPTH: usize = 512;
 
 /// A walk in a recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,8 +24,8 @@ pub struct Walked<'a> {
     pub first: u64,
     /// How many ticks it answers, below 2^62.
     pub ticks: u64,
-    /// The generation of the code space.
-    pub generation: u64,
+    /// The epoch of the code space.
+    pub epoch: u64,
     /// Whether outer frames were left out.
     pub cut: bool,
     /// Its frames, outermost first: at most [`MAX_DEPTH`].
@@ -33,14 +36,14 @@ pub struct Walked<'a> {
 #[derive(Debug, Default)]
 struct Last {
     end: u64,
-    generation: u64,
+    epoch: u64,
     frames: heapless::Vec<Spot, MAX_DEPTH>,
 }
 
 /// Packs walks, remembering up to `N` spots: a power of two from 2 to 2048.
 #[derive(Debug, Default)]
 pub struct WalkPacker<const N: usize> {
-    spots: dictionary::Packer<N>,
+    spots: dictionary::Packer<Fixed<N>>,
     last: Last,
 }
 
@@ -48,8 +51,7 @@ impl<const N: usize> WalkPacker<N> {
     /// Appends `walk` to the batch in `out`. Returns how many of its outer frames the last one had.
     pub fn pack(&mut self, out: &mut impl Bytes, walk: Walked<'_>) -> usize {
         let last = &mut self.last;
-        let step =
-            (walk.first.wrapping_sub(last.end), walk.generation.wrapping_sub(last.generation));
+        let step = (walk.first.wrapping_sub(last.end), walk.epoch.wrapping_sub(last.epoch));
         put(out, walk.ticks << 2 | u64::from(walk.cut) << 1 | u64::from(step != (0, 0)));
         if step != (0, 0) {
             put(out, step);
@@ -65,7 +67,7 @@ impl<const N: usize> WalkPacker<N> {
             self.spots.pack(out, 0, frame);
             let _ = last.frames.push(frame);
         }
-        (last.end, last.generation) = (walk.first.wrapping_add(walk.ticks), walk.generation);
+        (last.end, last.epoch) = (walk.first.wrapping_add(walk.ticks), walk.epoch);
         kept
     }
 
@@ -73,11 +75,11 @@ impl<const N: usize> WalkPacker<N> {
     pub fn clear(&mut self) {
         self.spots.clear();
         self.last.frames.clear();
-        (self.last.end, self.last.generation) = (0, 0);
+        (self.last.end, self.last.epoch) = (0, 0);
     }
 }
 
-/// The walks of a [`Walks`](super::record::Walks) record.
+/// The walks of a [`Walks`](crate::record::Walks) record.
 #[derive(Debug)]
 pub struct WalkReader<'a> {
     packed: &'a [u8],
@@ -111,8 +113,8 @@ impl<'a> WalkReader<'a> {
         }
         let (first, ticks) = (last.end.wrapping_add(step.0), head >> 2);
         last.end = first.wrapping_add(ticks);
-        last.generation = last.generation.wrapping_add(step.1);
-        let (generation, cut) = (last.generation, head & 2 != 0);
-        Ok(Some((Walked { first, ticks, generation, cut, frames: &last.frames }, kept)))
+        last.epoch = last.epoch.wrapping_add(step.1);
+        let (epoch, cut) = (last.epoch, head & 2 != 0);
+        Ok(Some((Walked { first, ticks, epoch, cut, frames: &last.frames }, kept)))
     }
 }

@@ -173,10 +173,10 @@ pub enum Event<'a> {
         /// The location in the VM's code space.
         location: u64,
     },
-    /// Later sites belong to this generation of the code space. The tracer adds it.
-    Generation {
-        /// The generation.
-        generation: u64,
+    /// Later sites belong to this epoch of the code space. The tracer adds it.
+    Epoch {
+        /// The epoch.
+        epoch: u64,
     },
     /// The VM waited for the writer, which is no part of any pause. The adapter adds it.
     Stall {

@@ -1,36 +1,40 @@
 //! Records: a tag byte, and then the fields in order, in postcard's encoding.
 //!
-//! Each record names what it is about, so a frame needs no other to be decoded, and a definition
-//! may be repeated. Numbers of spaces, VMs, sources and code hold within their run. Times are
+//! ```text
+//! tags 1 to 23:  | tag | fields |
+//! tags from 24:  | tag | length of the fields | fields |
+//! ```
+//!
+//! A reader skips a record from tag 24 that it does not know, and any fields after those that it
+//! knows. So a later release can add both without a new version.
+//!
+//! Each record names what it is about, so a packet needs no other to be decoded, and a definition
+//! may be repeated. Numbers of processes, spaces, VMs, sources and code hold within their run,
+//! across its processes. Numbers of stacks and label sets hold within their segment. Times are
 //! nanoseconds since the run began. Text is bytes, since a VM's strings need not be UTF-8.
 
 use serde::Deserialize;
 
-use super::field::Field;
-use super::wire::{self, Bytes, Malformed};
-use crate::State;
+pub use crate::field::{Bucket, Ending, Lost, MAX_TEXT, Omitted, Text};
+use crate::wire::{self, Bytes, Field, Malformed};
 
-/// The longest name, path or instruction text, in bytes. A writer cuts a longer one.
-pub const MAX_TEXT: usize = 4096;
+/// The first tag whose records carry their length.
+const FIRST_SIZED: u8 = 24;
 
-/// A byte string in a record.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-pub struct Text<'a>(pub &'a [u8]);
-
-impl<'a> Text<'a> {
-    /// `bytes`, cut at [`MAX_TEXT`].
-    pub fn limited(bytes: &'a [u8]) -> Self {
-        Self(bytes.get(..MAX_TEXT).unwrap_or(bytes))
-    }
-}
-
-/// One kind of record. Encoding through this, not [`Record`], links only the kinds in use.
+/// A record. Encoding one kind through this, and not a [`Record`], links only the kinds in use.
 pub trait Encode {
-    /// The byte before its fields.
-    const TAG: u8;
-
     /// Appends the record to `out`.
     fn encode(&self, out: &mut impl Bytes);
+}
+
+/// Counts bytes and keeps none.
+struct Length(usize);
+
+impl<'a> Extend<&'a u8> for Length {
+    #[inline]
+    fn extend<I: IntoIterator<Item = &'a u8>>(&mut self, bytes: I) {
+        self.0 += bytes.into_iter().count();
+    }
 }
 
 macro_rules! records {
@@ -45,11 +49,14 @@ macro_rules! records {
             }
 
             impl $(<$life>)? Encode for $name $(<$life>)? {
-                const TAG: u8 = $tag;
-
                 #[inline]
                 fn encode(&self, out: &mut impl Bytes) {
-                    Self::TAG.put(out);
+                    u8::put($tag, out);
+                    if $tag >= FIRST_SIZED {
+                        let mut length = Length(0);
+                        $(self.$field.put(&mut length);)*
+                        length.0.put(out);
+                    }
                     $(self.$field.put(out);)*
                 }
             }
@@ -59,79 +66,50 @@ macro_rules! records {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Record<'a> {
             $($(#[$doc])* $name($name $(<$life>)?),)*
+            /// A record from a later release, with its tag and its fields.
+            Unknown(u8, Text<'a>),
         }
 
         impl<'a> Record<'a> {
-            /// Takes the next record from the front of a frame's payload.
+            /// Takes the next record from the front of a packet's payload.
             pub fn decode(payload: &mut &'a [u8]) -> Result<Self, Malformed> {
-                match wire::take::<u8>(payload)? {
-                    $($tag => wire::take(payload).map(Self::$name),)*
+                let tag: u8 = wire::take(payload)?;
+                let mut sized: Text<'a>;
+                let fields = if tag >= FIRST_SIZED {
+                    sized = wire::take(payload)?;
+                    &mut sized.0
+                } else {
+                    payload
+                };
+                match tag {
+                    $($tag => wire::take(fields).map(Self::$name),)*
+                    _ if tag >= FIRST_SIZED => Ok(Self::Unknown(tag, Text(fields))),
                     _ => Err(Malformed),
                 }
             }
+        }
 
-            /// Appends the record to `out`.
-            pub fn encode(&self, out: &mut impl Bytes) {
+        impl Encode for Record<'_> {
+            fn encode(&self, out: &mut impl Bytes) {
                 match self {
                     $(Self::$name(record) => record.encode(out),)*
+                    Self::Unknown(tag, fields) => (*tag, *fields).put(out),
                 }
             }
         }
     };
 }
 
-/// What a [`Tally`] counts. Each tick is in one of `Idle` and `State` and in one `Flag`; the
-/// others break the running ticks down further, as far as the sender can.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-pub enum Bucket {
-    /// Ticks that found the VM idle.
-    Idle,
-    /// Ticks that found it in this state.
-    State(State),
-    /// Ticks whose highest flag was this one, or 0 for none.
-    Flag(u8),
-    /// Ticks in this opcode, interpreted or compiled.
-    Opcode(u32),
-    /// Ticks in a helper of this opcode.
-    Helper(u32),
-    /// Ticks at one instruction.
-    Instruction {
-        /// Its block.
-        code: u64,
-        /// Its offset.
-        offset: u32,
-        /// The VM's state.
-        state: State,
-    },
-    /// Running ticks whose code is not known.
-    Unattributed,
-    /// Ticks that were due and not taken.
-    Missed,
-}
-
-/// What a [`Gap`] counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-pub enum Lost {
-    /// Ticks, which count as missed: those that had no room, and those due after the last one.
-    Ticks,
-    /// Walks, whose ticks keep their leaf.
-    Walks,
-    /// GC events. These repeat the gap events in the trace, and add any at its very end.
-    HeapEvents,
-    /// Registrations and patches. Samples in that code are unattributed, and its counts are lost.
-    Code,
-}
-
 records! {
     /// A run begins. A merged recording has several, one after another.
     1 Begin<'a> {
-        /// Whether this only repeats the beginning, for a capture that starts midway.
+        /// Whether this only repeats the beginning, for a later segment or a capture begun midway.
         repeat: bool,
         /// When it is sent.
         time: u64,
         /// The sampling rate asked for, or 0 if sampling is off.
         hz: u32,
-        /// Whether the run tells waiting from the rest of host time.
+        /// Whether the run tells waiting from running. [`Ticks`] do so in host code only.
         waiting: bool,
         /// When the run began, in nanoseconds since 1970, or 0 if that is not known.
         unix_time: u64,
@@ -144,13 +122,13 @@ records! {
 
     /// The run has lasted until now.
     2 Clock {
-        /// When.
+        /// The time, in nanoseconds since the run began.
         time: u64,
     }
 
     /// The run is over, and all of it has been written.
     3 End {
-        /// When.
+        /// The time, in nanoseconds since the run began.
         time: u64,
         /// The CPU time of the sampling thread, where that is known.
         sampler_cpu: Option<u64>,
@@ -218,7 +196,7 @@ records! {
     9 Code<'a> {
         /// Its code space.
         space: u32,
-        /// Its number, which is the generation that registered it.
+        /// Its number, which is the epoch that registered it.
         code: u64,
         /// Its first location.
         start: u64,
@@ -238,7 +216,7 @@ records! {
         line: u32,
         /// The last line of its definition, or 0 for the end of the source.
         last_line: u32,
-        /// The text of its whole file.
+        /// Its [`File`]. If there is none with this number, it numbers the [`Source`] itself.
         source: Option<u32>,
     }
 
@@ -285,7 +263,7 @@ records! {
         counter: Option<u32>,
     }
 
-    /// An instruction has another opcode from a generation on.
+    /// An instruction has another opcode from an epoch on.
     12 Patch {
         /// Its code space.
         space: u32,
@@ -295,8 +273,8 @@ records! {
         offset: u32,
         /// The new opcode.
         opcode: u32,
-        /// The first generation that has it.
-        generation: u64,
+        /// The first epoch that has it.
+        epoch: u64,
     }
 
     /// A block is gone.
@@ -305,8 +283,8 @@ records! {
         space: u32,
         /// The block.
         code: u64,
-        /// The last generation that has it.
-        generation: u64,
+        /// The last epoch that has it.
+        epoch: u64,
     }
 
     /// A basic block of machine code compiled from a block of code. Its hits are the counter with
@@ -341,7 +319,7 @@ records! {
         to: u32,
     }
 
-    /// Consecutive ticks of a VM; see [`TickReader`](super::TickReader).
+    /// Consecutive ticks of a VM; see [`TickReader`](crate::TickReader).
     16 Ticks<'a> {
         /// The VM.
         vm: u32,
@@ -352,7 +330,7 @@ records! {
         packed: Text<'a>,
     }
 
-    /// Walks of a VM, after the ticks that they answer; see [`WalkReader`](super::WalkReader).
+    /// Walks of a VM, after the ticks that they answer; see [`WalkReader`](crate::WalkReader).
     17 Walks<'a> {
         /// The VM.
         vm: u32,
@@ -377,7 +355,7 @@ records! {
         vm: u32,
         /// Whether it counts from now on.
         on: bool,
-        /// When.
+        /// The time, in nanoseconds since the run began.
         time: u64,
     }
 
@@ -395,7 +373,7 @@ records! {
         total: u64,
     }
 
-    /// Whole GC events of a VM; see [`HeapWords`](super::HeapWords).
+    /// Whole GC events of a VM; see [`HeapWords`](crate::HeapWords).
     21 Heap<'a> {
         /// The VM.
         vm: u32,
@@ -429,5 +407,155 @@ records! {
         lost: Lost,
         /// How many.
         count: u64,
+    }
+
+    /// A segment begins. This is the first record of a packet that is marked as opening one, and a
+    /// [`Begin`] follows it. A segment repeats every definition that it refers to, except source
+    /// text, so that it can be read alone.
+    24 Segment {
+        /// Its number in the run, from 0.
+        number: u32,
+        /// The time, in nanoseconds since the run began.
+        time: u64,
+        /// The base sampling rate, or 0 if sampling is off.
+        hz: u32,
+    }
+
+    /// A process joins the run.
+    25 Process<'a> {
+        /// Its number in records. A process id can be used again; this is not.
+        process: u32,
+        /// The number of the process that started it, if that one is recorded.
+        parent: Option<u32>,
+        /// Its process id.
+        pid: u32,
+        /// The time, in nanoseconds since the run began.
+        time: u64,
+        /// Its working directory.
+        #[serde(borrow)]
+        folder: Text<'a>,
+        /// Its arguments, separated by zero bytes.
+        #[serde(borrow)]
+        command: Text<'a>,
+    }
+
+    /// Tells which process a VM is in.
+    26 VmProcess {
+        /// The VM.
+        vm: u32,
+        /// The number of the [`Process`].
+        process: u32,
+    }
+
+    /// A process leaves the run.
+    27 ProcessEnd {
+        /// The number of the [`Process`].
+        process: u32,
+        /// The time, in nanoseconds since the run began.
+        time: u64,
+        /// How it left.
+        ending: Ending,
+    }
+
+    /// Children or started programs that are not in the recording, to add to those before.
+    28 Unrecorded {
+        /// The process that started them.
+        process: u32,
+        /// How many they are.
+        children: u64,
+    }
+
+    /// A VM thread's use of the CPU since its last such record.
+    29 ThreadTime {
+        /// The number of the [`Process`].
+        process: u32,
+        /// The thread, within its process.
+        thread: u32,
+        /// The time, in nanoseconds since the run began.
+        time: u64,
+        /// Its nanoseconds on a CPU, or `None` if they could not be read.
+        cpu: Option<u64>,
+        /// Its nanoseconds in the run queue, or `None` if they could not be read.
+        preempted: Option<u64>,
+    }
+
+    /// The tick calls so far, in a run that is ticked by hand with no declared rate. The rate in
+    /// [`Begin`] is then nominal, and the base period is `time / rounds` of the last such record.
+    30 Rounds {
+        /// The time, in nanoseconds since the run began.
+        time: u64,
+        /// How many calls there have been.
+        rounds: u64,
+    }
+
+    /// A file that code was loaded from.
+    31 File<'a> {
+        /// The number by which [`Code`] refers to it. Files and texts share one series of numbers.
+        source: u32,
+        /// The number of the [`Source`] pieces with its text.
+        text: Option<u32>,
+        /// The XXH3-128 hash of its text.
+        hash: Option<[u8; 16]>,
+        /// Its real path at the time of loading.
+        #[serde(borrow)]
+        path: Option<Text<'a>>,
+        /// Why its text was left out, if it was.
+        omitted: Option<Omitted>,
+    }
+
+    /// Consecutive ticks of a VM, as in [`Ticks`], each with its thread's status, its period and
+    /// its labels; see [`TickReader::samples`](crate::TickReader::samples).
+    32 Samples<'a> {
+        /// The VM.
+        vm: u32,
+        /// The number of the first, counting the VM's recorded ticks from 0.
+        first: u64,
+        /// The packed ticks.
+        #[serde(borrow)]
+        packed: Text<'a>,
+    }
+
+    /// Defines stacks with consecutive numbers, for all VMs; see `StackReader`.
+    33 Stacks<'a> {
+        /// The number of the first. Stack 0 is the empty stack, and is never defined.
+        first: u32,
+        /// The packed stacks.
+        #[serde(borrow)]
+        packed: Text<'a>,
+    }
+
+    /// Walks of a VM as numbers of [`Stacks`], after the ticks that they answer; see
+    /// [`AnswerReader`](crate::AnswerReader).
+    34 StackWalks<'a> {
+        /// The VM.
+        vm: u32,
+        /// The packed answers.
+        #[serde(borrow)]
+        packed: Text<'a>,
+    }
+
+    /// One pair of a label set.
+    35 Label<'a> {
+        /// The number by which samples refer to the set, from 1.
+        set: u32,
+        /// The key, which a set has once.
+        #[serde(borrow)]
+        key: Text<'a>,
+        /// Its value.
+        #[serde(borrow)]
+        value: Text<'a>,
+    }
+
+    /// Increases of counters, to add to all before; see [`CountReader`](crate::CountReader).
+    36 Counts<'a> {
+        /// The VM that counted.
+        vm: u32,
+        /// The block of code, in the VM's space.
+        code: u64,
+        /// 0 for the counters that the instructions name, or else a compilation.
+        table: u32,
+        /// The packed increases.
+        #[serde(borrow)]
+        packed: Text<'a>,
     }
 }
