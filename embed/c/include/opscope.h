@@ -13,6 +13,14 @@
 
 #include "opscope_probe.h"
 
+// A structure that a program fills in ends in `reserved`, from which later versions take new members
+// whose default is zero. Give it an initialiser, so that all that is left out is zero. Since leaving
+// members out is intended, this header turns the warning about it off, unless OPSCOPE_KEEP_WARNINGS
+// is defined.
+#if defined(__GNUC__) && !defined(OPSCOPE_KEEP_WARNINGS)
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#endif
+
 // VMs that are recorded together, by one sampling thread.
 typedef struct opscope_profiler opscope_profiler;
 // A recording in progress.
@@ -126,6 +134,8 @@ typedef struct opscope_options {
   bool gc;
   // Whether ticks come from `opscope_tick` alone, and not from a thread.
   bool by_hand;
+  // Room for later members. Leave it zero.
+  size_t reserved[8];
 } opscope_options;
 
 // The values that a block's pc takes.
@@ -139,6 +149,8 @@ typedef struct opscope_extent {
   // Whether the pc is published as it is, with no bias. It must then be an address with its top
   // two bits clear. All blocks of a space agree on this.
   bool unbiased;
+  // Room for later members. Leave it zero.
+  size_t reserved[4];
 } opscope_extent;
 
 // A place where control can go after an instruction.
@@ -149,6 +161,8 @@ typedef struct opscope_successor {
   uint32_t counter;
   // One successor of an instruction may go without: it gets the rest of the executions.
   bool has_counter;
+  // Room for later members. Leave it zero.
+  size_t reserved[1];
 } opscope_successor;
 
 // One instruction. Only its offset and opcode are needed; leave what is not known at zero.
@@ -177,6 +191,8 @@ typedef struct opscope_instruction {
   const struct opscope_successor *successors;
   // How many those are.
   size_t successor_count;
+  // Room for later members. Leave it zero.
+  size_t reserved[2];
 } opscope_instruction;
 
 // A block of code. Only the instructions are needed; leave what is not known at zero.
@@ -195,6 +211,8 @@ typedef struct opscope_description {
   const struct opscope_instruction *instructions;
   // How many they are.
   size_t instruction_count;
+  // Room for later members. Leave it zero.
+  size_t reserved[8];
 } opscope_description;
 
 // A basic block of machine code that a JIT compiled.
@@ -207,6 +225,8 @@ typedef struct opscope_jit_block {
   const uint32_t *successors;
   // How many those are.
   size_t successor_count;
+  // Room for later members. Leave it zero.
+  size_t reserved[4];
 } opscope_jit_block;
 
 // The total of an event.

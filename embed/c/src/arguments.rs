@@ -15,6 +15,17 @@ pub(crate) fn given<T>(argument: Option<T>, name: &str) -> Outcome<T> {
     argument.ok_or_else(|| null(name))
 }
 
+/// Checks the room at the end of the structure `name`, from which later versions take their new
+/// members. A program that set such a member must not have it ignored by this library.
+pub(crate) fn unused(reserved: &[usize], name: &str) -> Outcome {
+    if reserved.iter().all(|&word| word == 0) {
+        return Ok(());
+    }
+    Err(bad(format_args!(
+        "{name}.reserved is not zero: initialise the whole structure, and use a library as new as the header"
+    )))
+}
+
 /// # Safety
 ///
 /// `text` is null or a C string that lasts for `'a`.

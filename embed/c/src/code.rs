@@ -60,7 +60,7 @@ pub unsafe extern "C" fn opscope_register(
     description: Option<&Description>,
 ) -> Option<Box<Code>> {
     make(|| {
-        let (space, extent) = (given(space, "space")?, given(extent, "extent")?.convert());
+        let (space, extent) = (given(space, "space")?, given(extent, "extent")?.convert()?);
         // SAFETY: the caller vouches for the description.
         let description = unsafe { given(description, "description")?.copy(extent) }?;
         space.register_at(extent, Arc::new(description), 0).map_err(failed)
@@ -123,7 +123,7 @@ pub unsafe extern "C" fn opscope_register_lazily(
 ) -> Option<Box<Code>> {
     make(|| {
         let context = Context { pointer: context, release };
-        let (space, extent) = (given(space, "space")?, given(extent, "extent")?.convert());
+        let (space, extent) = (given(space, "space")?, given(extent, "extent")?.convert()?);
         let lazy = Lazy { extent, describe: given(describe, "describe")?, context };
         space.register_at(extent, Arc::new(lazy), 0).map_err(failed)
     })

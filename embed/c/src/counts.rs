@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use opscope_std::{Code, Counter, Counts, Vm};
 
-use crate::arguments::{array, given, optional_string};
+use crate::arguments::{array, given, optional_string, unused};
 use crate::status::{Outcome, Status, ask, bad, free, guard, make};
 
 /// The most counters that one block can have.
@@ -21,6 +21,8 @@ pub struct JitBlock {
     pub successors: *const u32,
     /// How many those are.
     pub successor_count: usize,
+    /// Room for later members. Leave it zero.
+    pub reserved: [usize; 4],
 }
 
 fn in_one_space<'a>(vm: Option<&'a Vm>, code: Option<&'a Code>) -> Outcome<(&'a Vm, &'a Code)> {
@@ -70,6 +72,7 @@ pub unsafe extern "C" fn opscope_jit_counts_new(
     count: usize,
 ) -> Option<Box<Counts>> {
     let copy = |block: &JitBlock| {
+        unused(&block.reserved, "opscope_jit_block")?;
         // SAFETY: the caller vouches for the block's pointers.
         let (text, successors) = unsafe {
             (

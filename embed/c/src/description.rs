@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use opscope_std::Place;
 
-use crate::arguments::{array, optional_string};
+use crate::arguments::{array, optional_string, unused};
 use crate::status::{Outcome, bad, free, make};
 
 /// The text of a source file, which all the blocks from that file share.
@@ -39,12 +39,15 @@ pub struct Extent {
     /// Whether the pc is published as it is, with no bias. It must then be an address with its top
     /// two bits clear. All blocks of a space agree on this.
     pub unbiased: bool,
+    /// Room for later members. Leave it zero.
+    pub reserved: [usize; 4],
 }
 
 impl Extent {
-    pub(crate) fn convert(&self) -> opscope_std::Extent {
+    pub(crate) fn convert(&self) -> Outcome<opscope_std::Extent> {
+        unused(&self.reserved, "opscope_extent")?;
         let place = if self.unbiased { Place::At(self.first) } else { Place::Fresh(self.first) };
-        opscope_std::Extent { place, length: self.length, stride: self.stride.max(1) }
+        Ok(opscope_std::Extent { place, length: self.length, stride: self.stride.max(1) })
     }
 }
 
@@ -57,6 +60,16 @@ pub struct Successor {
     pub counter: u32,
     /// One successor of an instruction may go without: it gets the rest of the executions.
     pub has_counter: bool,
+    /// Room for later members. Leave it zero.
+    pub reserved: [usize; 1],
+}
+
+impl Successor {
+    fn copy(&self) -> Outcome<opscope_std::Successor> {
+        unused(&self.reserved, "opscope_successor")?;
+        let counter = self.has_counter.then_some(self.counter);
+        Ok(opscope_std::Successor { offset: self.offset, counter })
+    }
 }
 
 /// One instruction. Only its offset and opcode are needed; leave what is not known at zero.
@@ -86,6 +99,8 @@ pub struct Instruction {
     pub successors: *const Successor,
     /// How many those are.
     pub successor_count: usize,
+    /// Room for later members. Leave it zero.
+    pub reserved: [usize; 2],
 }
 
 /// A block of code. Only the instructions are needed; leave what is not known at zero.
@@ -105,6 +120,8 @@ pub struct Description {
     pub instructions: *const Instruction,
     /// How many they are.
     pub instruction_count: usize,
+    /// Room for later members. Leave it zero.
+    pub reserved: [usize; 8],
 }
 
 impl Description {
@@ -115,6 +132,7 @@ impl Description {
         &self,
         extent: opscope_std::Extent,
     ) -> Outcome<opscope_std::Description> {
+        unused(&self.reserved, "opscope_description")?;
         // SAFETY: the caller vouches for the pointers.
         let (name, file, source, instructions) = unsafe {
             let instructions = array(self.instructions, self.instruction_count, "instructions")?;
@@ -145,6 +163,7 @@ impl Instruction {
     ///
     /// Its pointers are null or valid.
     unsafe fn copy(&self) -> Outcome<opscope_std::Instruction> {
+        unused(&self.reserved, "opscope_instruction")?;
         // SAFETY: the caller vouches for the pointers.
         let (text, successors) = unsafe {
             (
@@ -152,17 +171,14 @@ impl Instruction {
                 array(self.successors, self.successor_count, "successors")?,
             )
         };
-        let successor = |&Successor { offset, counter, has_counter }| opscope_std::Successor {
-            offset,
-            counter: has_counter.then_some(counter),
-        };
         Ok(opscope_std::Instruction {
             offset: self.offset,
             opcode: self.opcode,
             line: self.line,
             text: text.unwrap_or_default().into(),
             successors: (self.stops || !successors.is_empty())
-                .then(|| successors.iter().map(successor).collect()),
+                .then(|| successors.iter().map(Successor::copy).collect())
+                .transpose()?,
             branch: self.branch,
             counter: self.has_counter.then_some(self.counter),
             throws: self.has_throws.then_some(self.throws),

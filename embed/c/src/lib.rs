@@ -15,3 +15,16 @@ mod perf;
 mod recording;
 mod status;
 mod vm;
+
+/// Programs are compiled with these sizes. So a new member takes whole words from the start of its
+/// structure's `reserved`, never padding, which a program need not zero. Its default is zero.
+#[cfg(target_pointer_width = "64")]
+#[test]
+fn structures_keep_their_sizes() {
+    assert_eq!(size_of::<recording::Options>(), 72);
+    assert_eq!(size_of::<description::Extent>(), 56);
+    assert_eq!(size_of::<description::Description>(), 112);
+    assert_eq!(size_of::<description::Instruction>(), 64);
+    assert_eq!(size_of::<description::Successor>(), 24);
+    assert_eq!(size_of::<counts::JitBlock>(), 64);
+}

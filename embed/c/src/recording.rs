@@ -7,7 +7,7 @@ use std::path::Path;
 
 use opscope_std::{Error, Profiler, Recording};
 
-use crate::arguments::{given, string};
+use crate::arguments::{given, string, unused};
 use crate::status::{Failure, Outcome, Status, bad, failed, free, guard, make};
 
 /// As a rate: 10,000, or 1,000 when the process has a single CPU.
@@ -27,21 +27,24 @@ pub struct Options {
     pub gc: bool,
     /// Whether ticks come from `opscope_tick` alone, and not from a thread.
     pub by_hand: bool,
+    /// Room for later members. Leave it zero.
+    pub reserved: [usize; 8],
 }
 
 impl From<opscope_std::Options> for Options {
     fn from(options: opscope_std::Options) -> Self {
         let opscope_std::Options { hz, stacks, counts, gc, by_hand } = options;
-        Self { hz: hz.unwrap_or(OPSCOPE_DEFAULT_HZ), stacks, counts, gc, by_hand }
+        Self { hz: hz.unwrap_or(OPSCOPE_DEFAULT_HZ), stacks, counts, gc, by_hand, reserved: [0; _] }
     }
 }
 
-fn or_default(options: Option<&Options>) -> opscope_std::Options {
-    let Some(&Options { hz, stacks, counts, gc, by_hand }) = options else {
-        return opscope_std::Options::default();
+fn or_default(options: Option<&Options>) -> Outcome<opscope_std::Options> {
+    let Some(&Options { hz, stacks, counts, gc, by_hand, reserved }) = options else {
+        return Ok(opscope_std::Options::default());
     };
+    unused(&reserved, "opscope_options")?;
     let hz = (hz != OPSCOPE_DEFAULT_HZ).then_some(hz);
-    opscope_std::Options { hz, stacks, counts, gc, by_hand }
+    Ok(opscope_std::Options { hz, stacks, counts, gc, by_hand })
 }
 
 impl From<Error> for Failure {
@@ -132,7 +135,7 @@ pub unsafe extern "C" fn opscope_record_to_file(
     make(|| {
         // SAFETY: the caller vouches for the string.
         let path = to_path(unsafe { string(path, "path") }?)?;
-        Ok(given(profiler, "profiler")?.record_to_file(path, or_default(options))?)
+        Ok(given(profiler, "profiler")?.record_to_file(path, or_default(options)?)?)
     })
 }
 
@@ -173,7 +176,7 @@ pub unsafe extern "C" fn opscope_record(
 ) -> Option<Box<Recording>> {
     make(|| {
         let sink = Sink { write: given(write, "write")?, context };
-        Ok(given(profiler, "profiler")?.record(sink, or_default(options))?)
+        Ok(given(profiler, "profiler")?.record(sink, or_default(options)?)?)
     })
 }
 

@@ -72,17 +72,25 @@ static void code(void) {
   two[1] = (opscope_instruction){.offset = 2, .successors = &stray, .successor_count = 1};
   NONE(opscope_register(space, &extent, &description), "is no instruction");
   stray.offset = 0;
+  size_t *const room[] = {extent.reserved, description.reserved, two[1].reserved, stray.reserved};
+  const char *const owners[] = {"extent.", "description.", "instruction.", "successor."};
+  for (int i = 0; i < 4; i++) {
+    *room[i] = 1;
+    NONE(opscope_register(space, &extent, &description), owners[i]);
+    *room[i] = 0;
+  }
   NONE(opscope_register(space, &high, &description), "do not fit");
   NONE(opscope_register_lazily(space, &extent, NULL, release, NULL), "describe is null");
   CHECK(released == 1);
 
   const uint32_t beyond[] = {1};
-  const opscope_jit_block block = {0, NULL, beyond, 1};
+  const opscope_jit_block block = {0, NULL, beyond, 1}, newer = {.reserved = {0, 1}};
   opscope_code *code = opscope_register(space, &extent, &description);
   BAD(opscope_patch(code, 4, 0), "outside the block");
   NONE(opscope_counts_new(vm, code, (size_t)-1), "counters are more than");
   NONE(opscope_counts_new(stranger, code, 1), "not in the VM's space");
   NONE(opscope_jit_counts_new(vm, code, &block, 1), "not among the 1 blocks");
+  NONE(opscope_jit_counts_new(vm, code, &newer, 1), "jit_block.reserved is not zero");
   BAD(opscope_name_flag(vm, 33, "a"), "flag 33");
   BAD(opscope_walk(vm, NULL, 1), "frames is null");
   NONE(opscope_gc_start(vm, 3), "deaths");
@@ -96,6 +104,8 @@ static void recordings(void) {
   opscope_options options = opscope_default_options();
   options.hz = 100001;
   NONE(opscope_record_to_file(profiler, "a", &options), "100001 Hz");
+  options.reserved[0] = 1;
+  NONE(opscope_record_to_file(profiler, "a", &options), "options.reserved is not zero");
   NONE(opscope_record_to_file(profiler, "missing/a", NULL), "cannot create");
   opscope_recording *recording = opscope_record(profiler, disk_full, NULL, NULL);
   NONE(opscope_record(profiler, disk_full, NULL, NULL), "already in progress");
