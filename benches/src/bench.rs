@@ -36,6 +36,9 @@ pub enum Start {
     Directly,
     /// By [`process::launch`], which adds a fork to its time.
     Launched,
+    /// The same, and its memory is read as it runs. That disturbs its time, and gives a peak of 0
+    /// for a run of a few milliseconds.
+    Watched,
 }
 
 impl Bench {
@@ -81,8 +84,11 @@ impl Bench {
         }
         let [usage, stdout, stderr] =
             ["usage", "stdout", "stderr"].map(|name| self.scratch.path().join(name));
-        let launcher =
-            if start == Start::Launched { "{harness} launch {scratch}/usage --" } else { "" };
+        let launcher = match start {
+            Start::Directly => "",
+            Start::Launched => "{harness} launch {scratch}/usage --",
+            Start::Watched => "{harness} launch --watch {scratch}/usage --",
+        };
         let mut words = launcher
             .split_whitespace()
             .chain(line.split_whitespace())
@@ -99,7 +105,7 @@ impl Bench {
         let measured = measured.with_context(|| format!("`{line}` failed\n{stderr}"))?;
         let usage = match start {
             Start::Directly => measured,
-            Start::Launched => serde_json::from_slice(&fs::read(usage)?)?,
+            Start::Launched | Start::Watched => serde_json::from_slice(&fs::read(usage)?)?,
         };
         Ok(Run { usage, stdout, stderr })
     }

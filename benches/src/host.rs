@@ -1,14 +1,16 @@
-//! A small host for Lua, for the runs that `opscope lua` has no options for: with ticks by hand,
-//! or with a clock for the script.
+//! Small hosts for Lua, for the runs that `opscope lua` has no options for: with ticks by hand,
+//! with a clock for the script, or with the recorder in the same process.
 
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CStr, CString, OsString, c_int};
 use std::path::PathBuf;
+use std::process::{self, ExitCode};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
-use std::{process, thread};
+use std::{env, thread};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use opscope_lua::ffi::{self, lua_State};
+use opscope_lua::standalone::CommandLine;
 use opscope_std::{Options, Profiler, Recording};
 
 /// The least time between ticks by hand. The VM still answers most of them with a walk each.
@@ -42,6 +44,24 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             process::exit(1);
         }
     });
+    Ok(recording.stop()?)
+}
+
+#[derive(clap::Args)]
+pub struct FromEnv {
+    #[arg(short)]
+    output: PathBuf,
+    /// A script and its arguments
+    words: Vec<OsString>,
+}
+
+/// Runs a script as a program does that embeds Lua and calls `from_env`.
+pub fn from_env(arguments: &FromEnv) -> Result<()> {
+    // SAFETY: the process has no other thread yet.
+    unsafe { env::set_var("OPSCOPE", &arguments.output) };
+    let recording = opscope_lua::from_env()?.context("nothing is being recorded")?;
+    let words = ["lua".into()].into_iter().chain(arguments.words.iter().cloned());
+    ensure!(CommandLine::parse(words)?.run() == ExitCode::SUCCESS, "the script failed");
     Ok(recording.stop()?)
 }
 

@@ -6,6 +6,7 @@ mod commands;
 mod comparison;
 mod configuration;
 mod cpus;
+mod footprint;
 mod host;
 mod machine;
 mod memory;
@@ -18,6 +19,7 @@ mod selection;
 mod shares;
 mod splits;
 mod startup;
+mod states;
 mod statistics;
 mod table;
 mod targets;
@@ -59,6 +61,8 @@ enum Section {
     Startup,
     /// The recorder's memory, in a short and a long run
     Memory,
+    /// The memory for each of 10,000 live Lua states
+    States,
     /// Other profilers
     Peers,
     /// Both of the next two
@@ -80,6 +84,8 @@ enum Child {
     Launch(process::Launch),
     #[command(hide = true)]
     Host(host::Arguments),
+    #[command(hide = true)]
+    FromEnv(host::FromEnv),
 }
 
 fn main() -> Result<()> {
@@ -87,13 +93,14 @@ fn main() -> Result<()> {
     match &arguments.child {
         Some(Child::Launch(launch)) => process::launch(launch),
         Some(Child::Host(host)) => host::run(host),
+        Some(Child::FromEnv(host)) => host::from_env(host),
         None => measure(&arguments),
     }
 }
 
 fn measure(Arguments { sections, selection, .. }: &Arguments) -> Result<()> {
     use Section::*;
-    let all = [Overhead, Startup, Memory, Peers, Accuracy, Calls, Commands];
+    let all = [Overhead, Startup, Memory, States, Peers, Accuracy, Calls, Commands];
     let bench = Bench::build()?;
     machine::print(&bench);
     if cfg!(debug_assertions) {
@@ -125,6 +132,7 @@ impl Section {
             Self::Overhead => overhead::run,
             Self::Startup => startup::run,
             Self::Memory => memory::run,
+            Self::States => states::run,
             Self::Peers => peers::run,
             Self::Accuracy => {
                 splits::run(bench, selection, targets)?;

@@ -20,7 +20,7 @@ pub fn run(bench: &Bench, selection: &Selection, targets: &mut Targets) -> Resul
         let scale = scale * selection.scale;
         // This workload has a steady heap and next to no code, so what it adds is the recorder.
         let mut results =
-            Comparison::new(bench, wanted.clone(), vec![TREES], scale, Start::Launched)?;
+            Comparison::new(bench, wanted.clone(), vec![TREES], scale, Start::Watched)?;
         results.rounds("memory", selection.rounds_or(1))?;
         Ok(results)
     };
@@ -36,7 +36,7 @@ pub fn run(bench: &Bench, selection: &Selection, targets: &mut Targets) -> Resul
         });
         table.row([it.name.into()].into_iter().chain(cells));
     }
-    table.print("Peak resident memory over the baseline's, on the workload `trees`.");
+    table.print("Peak proportional set size of the script and the recorder over the baseline's, on the workload `trees`.");
 
     let peaks = wanted.iter().filter_map(|it| Some((it.name, extra(&long, it)?)));
     targets.add_worst("the recorder's memory", 8.0, " MiB", peaks);

@@ -196,9 +196,11 @@ fn print_resources(results: &Comparison) {
             None => NOTHING.into(),
         },
     );
-    print("Peak memory over the baseline's, in MiB, with code tables.", &recording, &|of, on| {
-        table::number(results.extra(of, on, |it| it.peak).map(|it| it.value), 1, "")
-    });
+    print(
+        "Peak memory over the baseline's, in MiB, with code tables. Pages that the script and the recorder share count twice.",
+        &recording,
+        &|of, on| table::number(results.extra(of, on, |it| it.peak).map(|it| it.value), 1, ""),
+    );
 }
 
 fn add_targets(results: &Comparison, timers: &Timers, targets: &mut Targets) {

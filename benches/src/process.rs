@@ -10,37 +10,65 @@ use std::{fs, io};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::footprint;
+
+const ANY_CHILD: libc::pid_t = -1;
+
 /// Times are in seconds.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub struct Usage {
     pub wall: f64,
-    /// Of all its threads, and the children that it waited for.
+    /// Of all its threads, and of the processes that it started, such as a recorder.
     pub cpu: f64,
-    /// Its peak resident memory in MiB. This is its own only if [`launch`] started it.
+    /// Its peak resident memory in MiB, plus that of each process that it detached. This is right
+    /// only if [`launch`] started it, and counts a shared page twice unless that watched it.
     pub peak: f64,
 }
 
-/// Runs `command` to its end, which must be a success.
+/// Runs `command` to its end, which must be a success, and then waits for the processes that it
+/// detached. The wall time is that of the command alone. The caller has no other children.
 pub fn measure(command: &mut Command) -> Result<Usage> {
+    // A detached process, as the recorder of `opscope lua` is, becomes a child of this one.
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call takes no pointer.
+    unsafe {
+        ensure!(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) == 0, io::Error::last_os_error());
+    }
     let start = Instant::now();
     let program = command.get_program().display().to_string();
     let id = command.spawn().with_context(|| format!("cannot start {program}"))?.id();
-    let mut status = 0;
-    // SAFETY: all bits zero is a valid `rusage`, and the call writes only to its arguments.
-    let (waited, usage) = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::wait4(id as libc::pid_t, &mut status, 0, &mut usage), usage)
-    };
-    let wall = start.elapsed().as_secs_f64();
-    ensure!(waited > 0, io::Error::last_os_error());
-    ensure!(status == 0, "{program} ended with {}", ExitStatus::from_raw(status));
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-    let cpu = seconds(usage.ru_utime) + seconds(usage.ru_stime);
-    Ok(Usage { wall, cpu, peak: usage.ru_maxrss as f64 / 1024.0 })
+    let mut usage = Usage::default();
+    let status = usage.add_child(id as libc::pid_t)?;
+    usage.wall = start.elapsed().as_secs_f64();
+    while usage.add_child(ANY_CHILD).is_ok() {}
+    ensure!(status.success(), "{program} ended with {status}");
+    Ok(usage)
+}
+
+impl Usage {
+    /// Waits for a child to end, and adds its CPU time and memory.
+    fn add_child(&mut self, id: libc::pid_t) -> io::Result<ExitStatus> {
+        let mut status = 0;
+        // SAFETY: all bits zero is a valid `rusage`, and the call writes only to its arguments.
+        let (waited, usage) = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            (libc::wait4(id, &mut status, 0, &mut usage), usage)
+        };
+        if waited < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        self.cpu += seconds(usage.ru_utime) + seconds(usage.ru_stime);
+        self.peak += usage.ru_maxrss as f64 / 1024.0;
+        Ok(ExitStatus::from_raw(status))
+    }
 }
 
 #[derive(clap::Args)]
 pub struct Launch {
+    /// Take the peak memory from readings during the run, in which a shared page counts once
+    #[arg(long)]
+    watch: bool,
     /// Where to write what it took, as JSON
     usage: PathBuf,
     program: OsString,
@@ -55,6 +83,11 @@ pub fn launch(launch: &Launch) -> Result<()> {
     // A hook makes it a real fork, whose child does not count this program's code as its own.
     // SAFETY: the hook does nothing.
     unsafe { command.args(&launch.arguments).pre_exec(|| Ok(())) };
-    let usage = measure(&mut command)?;
+    let usage = if launch.watch {
+        let (usage, peak) = footprint::watch(|| measure(&mut command));
+        Usage { peak, ..usage? }
+    } else {
+        measure(&mut command)?
+    };
     Ok(fs::write(&launch.usage, serde_json::to_vec(&usage)?)?)
 }

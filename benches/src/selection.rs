@@ -5,7 +5,7 @@ use clap::builder::PossibleValuesParser;
 use crate::bench::Bench;
 use crate::configuration::Configuration;
 use crate::workload::{self, Workload};
-use crate::{overhead, peers, startup};
+use crate::{overhead, peers, startup, states};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -50,7 +50,12 @@ fn workload_names() -> PossibleValuesParser {
 }
 
 fn configuration_names() -> PossibleValuesParser {
-    let all = [&overhead::CONFIGURATIONS[..], &startup::CONFIGURATIONS, &peers::CONFIGURATIONS];
+    let all = [
+        &overhead::CONFIGURATIONS[..],
+        &startup::CONFIGURATIONS,
+        &peers::CONFIGURATIONS,
+        &states::CONFIGURATIONS,
+    ];
     let mut names: Vec<_> = all.concat().iter().map(|it| it.name).collect();
     names.sort_unstable();
     names.dedup();
