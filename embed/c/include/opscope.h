@@ -211,8 +211,13 @@ typedef struct opscope_description {
   const struct opscope_instruction *instructions;
   // How many they are.
   size_t instruction_count;
+  // The real path of `file` at the time of loading, with no link or relative part.
+  const char *path;
+  // Whether its text and operands are data, as those of a configuration file are. They are then
+  // not recorded by default.
+  bool data;
   // Room for later members. Leave it zero.
-  size_t reserved[8];
+  size_t reserved[6];
 } opscope_description;
 
 // A basic block of machine code that a JIT compiled.

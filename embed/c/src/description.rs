@@ -120,8 +120,13 @@ pub struct Description {
     pub instructions: *const Instruction,
     /// How many they are.
     pub instruction_count: usize,
+    /// The real path of `file` at the time of loading, with no link or relative part.
+    pub path: *const c_char,
+    /// Whether its text and operands are data, as those of a configuration file are. They are then
+    /// not recorded by default.
+    pub data: bool,
     /// Room for later members. Leave it zero.
-    pub reserved: [usize; 8],
+    pub reserved: [usize; 6],
 }
 
 impl Description {
@@ -134,13 +139,14 @@ impl Description {
     ) -> Outcome<opscope_std::Description> {
         unused(&self.reserved, "opscope_description")?;
         // SAFETY: the caller vouches for the pointers.
-        let (name, file, source, instructions) = unsafe {
+        let (name, file, path, source, instructions) = unsafe {
             let instructions = array(self.instructions, self.instruction_count, "instructions")?;
             let instructions = instructions.iter().map(|instruction| instruction.copy());
             let instructions = instructions.collect::<Outcome<Vec<_>>>()?;
             (
                 optional_string(self.name),
                 optional_string(self.file),
+                optional_string(self.path),
                 self.source.as_ref(),
                 instructions,
             )
@@ -149,6 +155,8 @@ impl Description {
         Ok(opscope_std::Description {
             name: name.map(Vec::from),
             file: file.map(Vec::from),
+            path: path.map(Vec::from),
+            data: self.data,
             line: self.line,
             last_line: self.last_line,
             source: source.map(|source| source.0.clone()),

@@ -16,6 +16,9 @@ mod recording;
 mod status;
 mod vm;
 
+#[doc(hidden)]
+pub use status::contain;
+
 /// Programs are compiled with these sizes. So a new member takes whole words from the start of its
 /// structure's `reserved`, never padding, which a program need not zero. Its default is zero.
 #[cfg(target_pointer_width = "64")]

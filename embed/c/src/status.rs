@@ -59,8 +59,14 @@ fn panicked() -> Failure {
     fail(Status::OpscopePanicked, &"opscope panicked; standard error has the details")
 }
 
+/// Runs `work` for a caller in C, which no panic may reach. A panic gives the default value.
 #[inline(always)]
-fn contain<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+pub fn contain<T: Default>(work: impl FnOnce() -> T) -> T {
+    ask(|| Ok(work()))
+}
+
+#[inline(always)]
+fn catch<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(panicked()))
 }
 
@@ -75,16 +81,16 @@ pub(crate) fn guard(work: impl FnOnce() -> Outcome) -> Status {
 /// Asks `question`, to which a failure answers false, zero or null.
 #[inline(always)]
 pub(crate) fn ask<T: Default>(question: impl FnOnce() -> Outcome<T>) -> T {
-    contain(question).unwrap_or_default()
+    catch(question).unwrap_or_default()
 }
 
 /// Makes a handle, or null.
 pub(crate) fn make<T>(work: impl FnOnce() -> Outcome<T>) -> Option<Box<T>> {
-    contain(work).ok().map(Box::new)
+    catch(work).ok().map(Box::new)
 }
 
 pub(crate) fn free<T>(handle: Option<Box<T>>) {
-    let _ = contain(|| Ok(handle.map(drop)));
+    contain(|| drop(handle));
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@
 #include "lprefix.h"
 
 #include "ldebug.h"
+#include "ldo.h"
 
 #include "state.h"
 
@@ -35,9 +36,12 @@ void opscope_lua_update_counting(lua_State *L) {
   update_counting(L);
 }
 
+/* The counting loop cannot run a function that has no counters, so this may raise a memory error. */
 size_t counter_bias(lua_State *L, Proto *p) {
   size_t count = 3 * (size_t)p->sizecode;
-  opscope_counter *counters = opscope_lua_counters(G(L)->hooks.state, p->registration, count);
+  opscope_counter *counters;
+  KEEPING_ERRNO(counters = opscope_lua_counters(G(L)->hooks.state, &p->registration, count));
+  if (counters == NULL) luaM_error(L);
   return p->counter_bias = (size_t)counters - (size_t)counter(0, p->code + 1, 0);
 }
 

@@ -38,7 +38,7 @@ static size_t thread_size(const lua_State *L) {
 /* A function's arrays grow while it is compiled, and count with it once it is loaded. */
 static size_t proto_size(const Proto *p) {
 #define ARRAY(array, length) (sizeof *p->array * (size_t)p->length)
-  if (p->registration == 0) return sizeof(Proto);
+  if (!p->loaded) return sizeof(Proto);
   return sizeof(Proto) + ARRAY(code, sizecode) + ARRAY(p, sizep) + ARRAY(k, sizek) +
          ARRAY(lineinfo, sizelineinfo) + ARRAY(abslineinfo, sizeabslineinfo) +
          ARRAY(locvars, sizelocvars) + ARRAY(upvalues, sizeupvalues);
@@ -183,6 +183,8 @@ static void take_census(global_State *g) {
 /* A trace starts only between pauses, where no object is half made. */
 void update_tracing(global_State *g) {
   bool may_start = g->hooks.paused == NULL && !g->gcemergency && !(g->gcstp & GCSTPCLS);
-  if (may_start && opscope_gc_start(g->hooks.vm, OPSCOPE_DEATHS_EXPLICIT)) take_census(g);
-  g->hooks.tracing = opscope_gc_is_tracing(g->hooks.vm);
+  KEEPING_ERRNO({
+    if (may_start && opscope_gc_start(g->hooks.vm, OPSCOPE_DEATHS_EXPLICIT)) take_census(g);
+    g->hooks.tracing = opscope_gc_is_tracing(g->hooks.vm);
+  });
 }

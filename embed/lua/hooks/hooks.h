@@ -3,10 +3,21 @@
 #ifndef OPSCOPE_LUA_HOOKS_H
 #define OPSCOPE_LUA_HOOKS_H
 
+#include <errno.h>
+
 #include "lgc.h"
 #include "lstate.h"
 
 #define HOOK_COLD LUAI_FUNC __attribute__((cold))
+
+/* Lua's libraries and C modules read errno after calls of Lua's API, in which any hook may run. */
+#define KEEPING_ERRNO(...)   \
+  __extension__({            \
+    int kept_errno = errno;  \
+    __VA_ARGS__;             \
+    errno = kept_errno;      \
+    (void)0;                 \
+  })
 
 /* An instruction's location is the pc just after it, as in `savedpc`. Where an address can reach a
  * sample's state bits, dropping the two bits that alignment leaves zero makes it fit. */
@@ -18,12 +29,14 @@
 #define location(pc) ((opscope_sample)(pc) >> LOCATION_SHIFT)
 
 /* state.c */
-LUAI_FUNC void hook_new_state(lua_State *L, global_State *g);
+LUAI_FUNC bool hook_new_state(lua_State *L, global_State *g);
 LUAI_FUNC void hook_closing(lua_State *L);
 LUAI_FUNC void hook_closed(global_State *g);
+
+/* load.c */
 LUAI_FUNC int hook_load(lua_State *L, ZIO *z, lua_Reader reader, void *data, const char *name,
                         const char *mode);
-LUAI_FUNC void hook_retire(lua_State *L, Proto *p);
+LUAI_FUNC void hook_retire(Proto *p);
 
 /* stack.c */
 HOOK_COLD void hook_serve(lua_State *L);
@@ -108,7 +121,7 @@ LUAI_FUNC void trace_collection_start(global_State *g, bool major);
 LUAI_FUNC void trace_collection_end(global_State *g);
 LUAI_FUNC void trace_totals(global_State *g);
 
-#define HOOK_GC(g, event) (l_unlikely((g)->hooks.tracing) ? (void)(event) : (void)0)
+#define HOOK_GC(g, event) (l_unlikely((g)->hooks.tracing) ? KEEPING_ERRNO(event) : (void)0)
 
 #define HOOK_PAUSE(L, work)            \
   do {                                 \

@@ -89,8 +89,7 @@ __attribute__((hot, noinline)) static void walk(lua_State *L) {
 /* A recording that starts or stops raises a request too. */
 void hook_serve(lua_State *L) {
   if (!completestate(G(L))) return;
-  walk(L);
-  update_counting(L);
+  KEEPING_ERRNO(walk(L), update_counting(L));
   update_tracing(G(L));
 }
 
@@ -102,7 +101,7 @@ void suspend_outer(lua_State *L) {
 
 /* The state may have come from another thread since it last ran. */
 void hook_outermost(lua_State *L) {
-  opscope_vm_bind_thread(G(L)->hooks.vm);
+  KEEPING_ERRNO(opscope_vm_bind_thread(G(L)->hooks.vm));
   opscope_enter(L->probe);
 }
 

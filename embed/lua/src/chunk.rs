@@ -1,18 +1,27 @@
-//! A loaded chunk: copied when Lua loads it, and described only if a recording refers to it.
+//! A loaded chunk's compact form.
+//!
+//! The VM's thread packs each chunk into bytes as Lua loads it. The recorder, which may be another
+//! process, expands those bytes into descriptions if a recording refers to the chunk. The two halves
+//! share nothing but the [`layout`] of the bytes.
 
 mod control_flow;
-mod copy;
 mod disassembly;
+mod expand;
+mod function;
+mod layout;
 mod names;
 mod opcode;
 mod origin;
+mod pack;
 mod proto;
-mod snapshot;
+mod source;
 #[cfg(test)]
 mod tests;
 mod unloaded;
 
+pub use expand::expand;
 pub use opcode::OPCODE_NAMES;
+pub(crate) use origin::Load;
+pub(crate) use pack::pack;
 pub(crate) use proto::Proto;
-pub(crate) use snapshot::Snapshot;
-pub use unloaded::describe_file;
+pub use unloaded::{describe_file, pack_unloaded};

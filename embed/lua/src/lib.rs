@@ -3,11 +3,13 @@
 #[cfg(feature = "hooks")]
 mod chunk;
 #[cfg(feature = "hooks")]
+mod identifier;
+#[cfg(feature = "hooks")]
+mod memory;
+#[cfg(feature = "hooks")]
 mod module;
 #[cfg(feature = "hooks")]
 mod natives;
-#[cfg(feature = "hooks")]
-mod source;
 #[cfg(unix)]
 pub mod standalone;
 #[cfg(feature = "hooks")]
@@ -15,6 +17,9 @@ mod state;
 
 #[cfg(feature = "hooks")]
 pub use chunk::{OPCODE_NAMES, describe_file};
+#[cfg(feature = "hooks")]
+#[doc(hidden)]
+pub use chunk::{expand, pack_unloaded};
 #[cfg(feature = "hooks")]
 pub use module::{luaopen_opscope, to_measurement};
 #[cfg(feature = "hooks")]

@@ -22,6 +22,7 @@ use std::ffi::{CStr, c_int};
 use mlua_sys::*;
 use opscope_std::Flag;
 
+use crate::memory::has_room;
 use crate::vm;
 
 pub use measurement::to_measurement;
@@ -63,6 +64,20 @@ unsafe fn set_functions(state: *mut lua_State, functions: &[(&CStr, lua_CFunctio
         unsafe {
             lua_pushcfunction(state, function);
             lua_setfield(state, -2, name.as_ptr());
+        }
+    }
+}
+
+/// Raises Lua's memory error unless `bytes`, and a margin, can be allocated. Call it before work
+/// whose allocations cannot fail, which would abort the program.
+unsafe fn ensure_room(state: *mut lua_State, bytes: usize) {
+    const MARGIN: usize = 16 << 10;
+    if !has_room(bytes.saturating_add(MARGIN)) {
+        // SAFETY: the caller is a C function with a free stack slot, and owns no destructor. Lua
+        // always holds this string, and takes an error with it for a memory error.
+        unsafe {
+            lua_pushstring(state, c"not enough memory".as_ptr());
+            lua_error(state);
         }
     }
 }

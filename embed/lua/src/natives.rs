@@ -1,6 +1,10 @@
 //! The names of C functions, as a Lua programmer would call them.
+//!
+//! Naming runs during a walk of the stack. It allocates only to remember a name, and if that fails
+//! it finds the name again the next time.
 
 mod heap;
+mod name;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -11,6 +15,7 @@ use mlua_sys::lua_State;
 use rustc_hash::FxHashMap;
 
 use heap::Frame;
+use name::Name;
 
 /// For a function that no table holds and that native code called.
 const NAMELESS: &[u8] = b"[native]";
@@ -30,7 +35,9 @@ pub struct Natives<T> {
     /// function. An entry holds only while the closure there is marked as named. `None` is a
     /// closure that has been searched for in vain.
     closures: FxHashMap<usize, Option<T>>,
-    names: FxHashMap<Vec<u8>, T>,
+    nameless: Option<T>,
+    /// The address of a C function that is no part of the program, or 0.
+    hidden: usize,
     /// The latest searches in vain, by the address of the C function.
     misses: FxHashMap<usize, u32>,
 }
@@ -40,16 +47,22 @@ impl<T> Default for Natives<T> {
         Self {
             functions: FxHashMap::default(),
             closures: FxHashMap::default(),
-            names: FxHashMap::default(),
+            nameless: None,
+            hidden: 0,
             misses: FxHashMap::default(),
         }
     }
 }
 
 impl<T: Copy> Natives<T> {
-    /// What `define` returned for the name of the C function that runs in the frame `call`; it is
-    /// called once for each name. The frame from which the `lua` command starts a script is no part
-    /// of the program, and gives `None`.
+    /// Leaves `function` without a name.
+    #[cfg(unix)]
+    pub fn hide(&mut self, function: mlua_sys::lua_CFunction) {
+        self.hidden = function as usize;
+    }
+
+    /// What `define` returns for the name of the C function that runs in the frame `call`, or `None`
+    /// if that function is hidden. `define` returns equal values for equal names.
     ///
     /// This allocates nothing in Lua, raises no error and leaves Lua's stack alone.
     ///
@@ -66,11 +79,10 @@ impl<T: Copy> Natives<T> {
         // SAFETY: as the caller promises, and nothing here runs Lua.
         let frame = unsafe { Frame::new(state, call) };
         let callee = frame.callee();
-        #[cfg(unix)]
-        if crate::standalone::is_outermost(callee.function) {
+        let (function, closure) = (callee.function.addr(), callee.closure.addr());
+        if function == self.hidden {
             return None;
         }
-        let (function, closure) = (callee.function.addr(), callee.closure.addr());
         if let Some(&known) = self.functions.get(&function) {
             return Some(known);
         }
@@ -87,30 +99,36 @@ impl<T: Copy> Natives<T> {
         let found = library_name.or_else(|| (!searched).then(|| self.search(frame)).flatten());
         let name = found.or_else(|| frame.call_site_name());
         // Without a name, a later call may come from a place that tells one.
-        let defined = name.map(|name| self.intern(&name, &define));
+        let defined = name.map(|name| define(&name));
         if by_function {
-            self.functions.extend(defined.map(|defined| (function, defined)));
+            if let Some(defined) = defined {
+                remember(&mut self.functions, function, defined);
+            }
         } else {
             if self.closures.len() == MOST_CLOSURES {
                 self.closures.clear();
             }
-            self.closures.insert(closure, defined);
+            remember(&mut self.closures, closure, defined);
         }
-        Some(defined.unwrap_or_else(|| self.intern(NAMELESS, define)))
+        Some(defined.unwrap_or_else(|| *self.nameless.get_or_insert_with(|| define(NAMELESS))))
     }
 
-    fn search(&mut self, frame: Frame) -> Option<Vec<u8>> {
-        let misses = self.misses.entry(frame.callee().function.addr()).or_default();
-        let worthwhile = *misses < PATIENCE || misses.is_multiple_of(PATIENCE);
+    fn search(&mut self, frame: Frame) -> Option<Name> {
+        let function = frame.callee().function.addr();
+        let misses = self.misses.get(&function).copied().unwrap_or(0);
+        let worthwhile = misses < PATIENCE || misses.is_multiple_of(PATIENCE);
         let name = worthwhile.then(|| search::name(frame)).flatten();
-        *misses = if name.is_some() { 0 } else { misses.wrapping_add(1) };
+        match name {
+            Some(_) => _ = self.misses.remove(&function),
+            None => remember(&mut self.misses, function, misses.wrapping_add(1)),
+        }
         name
     }
+}
 
-    fn intern(&mut self, name: &[u8], define: impl FnOnce(&[u8]) -> T) -> T {
-        if let Some(&known) = self.names.get(name) {
-            return known;
-        }
-        *self.names.entry(name.to_vec()).or_insert(define(name))
+/// Inserts an entry, if there is memory for it.
+fn remember<V>(map: &mut FxHashMap<usize, V>, address: usize, value: V) {
+    if map.try_reserve(1).is_ok() {
+        map.insert(address, value);
     }
 }

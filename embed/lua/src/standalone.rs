@@ -28,12 +28,6 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// Whether `function` is the one from which every script is called.
-#[cfg(feature = "hooks")]
-pub(crate) fn is_outermost(function: *const std::ffi::c_void) -> bool {
-    function == interpreter::OUTERMOST as *const _
-}
-
 impl CommandLine {
     /// Runs it in a new Lua state, prints any error as `lua` does, and closes the state.
     ///

@@ -1,44 +1,48 @@
 //! What each Lua state has of the profiler: a VM, and the functions that it has loaded.
 //!
-//! The C hooks call the functions here, as `hooks/state.h` declares them.
+//! The C hooks call the functions here, as `hooks/state.h` declares them, and keep `errno` around
+//! those calls. None of the functions lets a panic out or aborts when memory runs out.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::{CStr, c_char, c_uint, c_void};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::{mem, ptr, slice};
 
-use mlua_sys::lua_State;
+use mlua_sys::{lua_State, lua_getstack};
+use opscope_c::contain;
 use opscope_std::{
     Code, Counter, Counts, Describe, Description, Extent, Place, Profiler, Sample, Vm,
 };
-use slab::Slab;
 
-use crate::chunk::{OPCODE_NAMES, Proto, Snapshot};
+use crate::chunk::{self, Load, OPCODE_NAMES, Proto};
+use crate::memory::try_box;
 use crate::natives::Natives;
-use crate::source::Sources;
 
-// The hooks call opscope-c's functions, so it must be linked.
-use opscope_c as _;
+/// The most room for packing that a state keeps from one load to the next.
+const KEPT_BYTES: usize = 1024;
 
 unsafe extern "C" {
     safe static opscope_lua_location_shift: c_uint;
     fn opscope_lua_state(state: *mut lua_State) -> *const c_void;
-    fn opscope_lua_registered(state: *mut lua_State, proto: *mut c_void, registration: usize);
+    fn opscope_lua_registered(state: *mut lua_State, proto: *mut c_void, function: *mut c_void);
     fn opscope_lua_update_counting(state: *mut lua_State);
 }
 
 thread_local! {
-    static PROFILER: RefCell<Option<Profiler>> = const { RefCell::new(None) };
+    /// The argument of the innermost [`with_profiler`], or null. It has no destructor, since the C
+    /// library aborts if it has no memory to register one.
+    static PROFILER: Cell<*const Profiler> = const { Cell::new(ptr::null()) };
 }
 
 /// Gives the Lua states that `make` creates on this thread to `profiler`, not to the global one.
 pub fn with_profiler<T>(profiler: &Profiler, make: impl FnOnce() -> T) -> T {
-    struct Restore(Option<Profiler>);
+    struct Restore(*const Profiler);
     impl Drop for Restore {
         fn drop(&mut self) {
-            PROFILER.set(self.0.take());
+            PROFILER.set(self.0);
         }
     }
-    let _restore = Restore(PROFILER.replace(Some(profiler.clone())));
+    let _restore = Restore(PROFILER.replace(profiler));
     make()
 }
 
@@ -49,8 +53,8 @@ pub fn with_profiler<T>(profiler: &Profiler, make: impl FnOnce() -> T) -> T {
 /// `state` is an open state or one of its threads. The result is used only while it stays open, and
 /// only on the thread that runs it.
 pub unsafe fn vm<'a>(state: *mut lua_State) -> &'a Vm {
-    // SAFETY: an open state owns its `State`.
-    unsafe { &(*opscope_lua_state(state).cast::<State>()).vm }
+    // SAFETY: the caller's promise is the one that `State::of` needs.
+    unsafe { &State::of(state).vm }
 }
 
 /// Makes the interpreter follow [`Vm::start_counting`] or [`Vm::stop_counting`], from the next
@@ -64,110 +68,205 @@ pub unsafe fn update_counting(state: *mut lua_State) {
     unsafe { opscope_lua_update_counting(state) }
 }
 
+/// Leaves the C function `function` out of stacks, as no part of the program.
+///
+/// # Safety
+///
+/// `state` is an open state, and no other thread uses it.
+#[cfg(unix)]
+pub(crate) unsafe fn hide_function(state: *mut lua_State, function: mlua_sys::lua_CFunction) {
+    // SAFETY: the caller's promise is the one that `State::of` needs.
+    unsafe { State::of(state) }.natives.borrow_mut().hide(function);
+}
+
+/// Runs `load`, and takes the chunk that the running C function loads in it for the main script.
+///
+/// # Safety
+///
+/// `state` is an open state that runs only that function, and no other thread uses it.
+#[cfg(unix)]
+pub(crate) unsafe fn as_main_script<T>(state: *mut lua_State, load: impl FnOnce() -> T) -> T {
+    // SAFETY: the caller's promise is the one that `State::of` needs.
+    let expects_main_script = &unsafe { State::of(state) }.expects_main_script;
+    expects_main_script.set(true);
+    let result = load();
+    expects_main_script.set(false);
+    result
+}
+
 struct State {
     vm: Vm,
-    /// By registration, less one.
-    functions: RefCell<Slab<Function>>,
-    sources: RefCell<Sources>,
+    /// An empty buffer to pack the next chunk in.
+    buffer: Cell<Vec<u8>>,
+    /// Whether [`as_main_script`] is in progress.
+    expects_main_script: Cell<bool>,
     natives: RefCell<Natives<u32>>,
     collector: OnceCell<u32>,
-    /// For functions that a full code space has refused: they run, and are unattributed.
-    spare_counters: RefCell<Vec<Box<[Counter]>>>,
 }
 
-struct Function {
-    code: Code,
-    counts: Option<Counts>,
+/// What the profiler keeps for a Lua function. Its `Proto` owns it.
+enum Function {
+    Registered {
+        code: Code,
+        counts: Option<Counts>,
+    },
+    /// The code space or the memory had no room for it, so its samples are unattributed. While the
+    /// VM counts, it still needs counters to add to.
+    Unregistered {
+        counters: Vec<Counter>,
+    },
 }
 
-impl Describe for Snapshot {
-    fn describe(&self, index: u32) -> Description {
-        self.describe(index)
+/// A packed chunk that is expanded when a recording first asks about it.
+struct Stored {
+    bytes: Vec<u8>,
+    text: Option<Vec<u8>>,
+    expanded: OnceLock<Option<Box<dyn Describe>>>,
+}
+
+impl Stored {
+    fn new(bytes: &[u8], text: Option<&[u8]>) -> Option<Arc<Self>> {
+        let copy = |bytes: &[u8]| {
+            let mut copy = Vec::new();
+            copy.try_reserve_exact(bytes.len()).ok()?;
+            copy.extend_from_slice(bytes);
+            Some(copy)
+        };
+        let (bytes, text) = (copy(bytes)?, text.and_then(copy));
+        Some(Arc::new(Self { bytes, text, expanded: OnceLock::new() }))
     }
 }
 
+impl Describe for Stored {
+    fn describe(&self, index: u32) -> Description {
+        let expand = || chunk::expand(self.bytes.clone(), self.text.clone());
+        let chunk = self.expanded.get_or_init(expand).as_ref();
+        chunk.map(|chunk| chunk.describe(index)).unwrap_or_default()
+    }
+}
+
+impl State {
+    /// # Safety
+    ///
+    /// `lua` is an open state or one of its threads. The result is used only while it stays open,
+    /// and only on the thread that runs it.
+    unsafe fn of<'a>(lua: *mut lua_State) -> &'a Self {
+        // SAFETY: an open state owns its `State`.
+        unsafe { &*opscope_lua_state(lua).cast() }
+    }
+
+    /// Registers each function of a chunk that has just been loaded, as far as there is room.
+    ///
+    /// # Safety
+    ///
+    /// `load` is as its fields say, and its state is this one.
+    unsafe fn register(&self, load: &Load) {
+        let space = self.vm.code_space();
+        let mut buffer = self.buffer.take();
+        // SAFETY: the caller vouches for `load`.
+        let packed = unsafe { chunk::pack(&mut buffer, load) };
+        let stored = packed.ok().and_then(|()| Stored::new(&buffer, load.text));
+        if buffer.capacity() <= KEPT_BYTES {
+            buffer.clear();
+            self.buffer.set(buffer);
+        }
+        let register = |proto: &Proto, index| {
+            let code = space.register_at(extent(proto), stored.clone()?, index).ok()?;
+            try_box(Function::Registered { code, counts: None })
+        };
+        // SAFETY: the chunk is fully loaded, and the C function sets only the hooks' own fields.
+        // The `Proto` owns the box until `opscope_lua_retire`.
+        unsafe {
+            Proto::walk(Proto::on_top(load.state), |proto, index| {
+                let function = register(&*proto, index).map_or(ptr::null_mut(), Box::into_raw);
+                opscope_lua_registered(load.state, proto.cast(), function.cast());
+            });
+        }
+    }
+}
+
+/// The locations that a function publishes: for each instruction, the pc just after it.
+fn extent(proto: &Proto) -> Extent {
+    let instructions = proto.code();
+    let stride = size_of::<u32>() >> opscope_lua_location_shift;
+    let start = (instructions.as_ptr().addr() >> opscope_lua_location_shift) + stride;
+    Extent { place: Place::At(start), length: instructions.len() * stride, stride: stride as u32 }
+}
+
+/// Returns null if there is no memory.
 #[unsafe(no_mangle)]
 extern "C" fn opscope_lua_open(vm: &mut *const Vm) -> *mut State {
-    let chosen = PROFILER.try_with(|profiler| profiler.borrow().clone()).ok().flatten();
-    // A space of its own keeps one state's loading from disturbing another's ticks.
-    let space = chosen.as_ref().unwrap_or(Profiler::global()).code_space(OPCODE_NAMES);
-    let state = Box::into_raw(Box::new(State {
-        vm: space.vm("lua"),
-        functions: RefCell::default(),
-        sources: RefCell::default(),
-        natives: RefCell::default(),
-        collector: OnceCell::new(),
-        spare_counters: RefCell::default(),
-    }));
+    let state = contain(|| {
+        // SAFETY: `with_profiler` borrows the profiler for as long as the pointer is set.
+        let profiler = unsafe { PROFILER.get().as_ref() }.unwrap_or_else(|| Profiler::global());
+        try_box(State {
+            // A space of its own keeps one state's loading from disturbing another's ticks.
+            vm: profiler.code_space(OPCODE_NAMES).vm("lua"),
+            buffer: Cell::default(),
+            expects_main_script: Cell::new(false),
+            natives: RefCell::default(),
+            collector: OnceCell::new(),
+        })
+    });
+    let Some(state) = state.map(Box::into_raw) else { return ptr::null_mut() };
     // SAFETY: it has just been allocated.
     *vm = unsafe { &raw const (*state).vm };
     state
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn opscope_lua_close(_: Box<State>) {}
-
-#[unsafe(no_mangle)]
-extern "C" fn opscope_lua_begin_source(state: &State) {
-    state.sources.borrow_mut().begin();
+extern "C" fn opscope_lua_close(state: Box<State>) {
+    contain(|| drop(state));
 }
 
+/// Registers the chunk whose main function `lua_load` has just pushed. `text` may be null.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn opscope_lua_add_source(state: &State, text: *const u8, length: usize) {
-    // SAFETY: a reader has just returned these bytes.
-    state.sources.borrow_mut().add(unsafe { std::slice::from_raw_parts(text, length) });
-}
-
-/// Registers the functions of the chunk that `main` is the top of, unless that is null.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn opscope_lua_end_source(
+unsafe extern "C" fn opscope_lua_loaded(
     state: &State,
     lua: *mut lua_State,
-    main: *mut Proto,
     name: *const c_char,
+    text: *const u8,
+    length: usize,
 ) {
-    let snapshot = state.sources.borrow_mut().end(|source| {
-        // SAFETY: `lua_load` has just loaded `main` under this name.
-        (!main.is_null())
-            .then(|| unsafe { Snapshot::new(main, CStr::from_ptr(name).to_bytes(), source) })
+    // SAFETY: `hook_load` passes the thread and name of its `lua_load`, and the text that it kept.
+    // All zeros is a valid `lua_Debug`.
+    contain(|| unsafe {
+        // A finalizer that runs in the meantime may load a chunk too, but from a deeper frame.
+        let is_main_script =
+            state.expects_main_script.get() && lua_getstack(lua, 1, &mut mem::zeroed()) == 0;
+        let text = (!text.is_null()).then(|| slice::from_raw_parts(text, length));
+        state.register(&Load { state: lua, name: CStr::from_ptr(name), text, is_main_script });
     });
-    let Some(snapshot) = snapshot.map(Arc::new) else { return };
-    let mut functions = state.functions.borrow_mut();
-    let register = |proto: *mut Proto, index| {
-        // SAFETY: the walk gives loaded functions.
-        let instructions = unsafe { &*proto }.code();
-        let stride = size_of::<u32>() >> opscope_lua_location_shift;
-        let start = (instructions.as_ptr().addr() >> opscope_lua_location_shift) + stride;
-        let (place, length) = (Place::At(start), instructions.len() * stride);
-        let extent = Extent { place, length, stride: stride as u32 };
-        if let Ok(code) = state.vm.code_space().register_at(extent, snapshot.clone(), index) {
-            let key = functions.insert(Function { code, counts: None });
-            // SAFETY: as above; it sets only a field of the hooks' own.
-            unsafe { opscope_lua_registered(lua, proto.cast(), key + 1) };
-        }
-    };
-    // SAFETY: as above.
-    unsafe { Proto::walk(main, register) };
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn opscope_lua_retire(state: &State, registration: usize) {
-    state.functions.borrow_mut().try_remove(registration - 1);
+extern "C" fn opscope_lua_retire(function: Box<Function>) {
+    contain(|| drop(function));
 }
 
+/// The `count` counters of a function, or null if there is no memory for them.
 #[unsafe(no_mangle)]
 extern "C" fn opscope_lua_counters(
     state: &State,
-    registration: usize,
+    function: &mut Option<Box<Function>>,
     count: usize,
 ) -> *const Counter {
-    if let Some(Function { code, counts }) =
-        state.functions.borrow_mut().get_mut(registration.wrapping_sub(1))
-    {
-        return counts.get_or_insert_with(|| state.vm.counts(code, count)).as_ptr();
-    }
-    let counters = std::iter::repeat_with(Counter::new).take(count).collect();
-    state.spare_counters.borrow_mut().push_mut(counters).as_ptr()
+    let counters = contain(|| {
+        if function.is_none() {
+            *function = try_box(Function::Unregistered { counters: Vec::new() });
+        }
+        Some(match function.as_deref_mut()? {
+            Function::Registered { code, counts } => {
+                counts.get_or_insert_with(|| state.vm.counts(code, count)).as_ptr()
+            }
+            Function::Unregistered { counters } => {
+                counters.try_reserve_exact(count.saturating_sub(counters.len())).ok()?;
+                counters.resize_with(count, Counter::new);
+                counters.as_ptr()
+            }
+        })
+    });
+    counters.unwrap_or_default()
 }
 
 /// The frame of a C function, or [`Sample::IDLE`] for one that is no part of the program.
@@ -179,16 +278,17 @@ unsafe extern "C" fn opscope_lua_native_frame(
 ) -> Sample {
     let define = |name: &[u8]| state.vm.code_space().native(name);
     // SAFETY: a walk gives a C function's frame, at a point where the collector could run too.
-    let id = unsafe { state.natives.borrow_mut().name(lua, call, define) };
-    id.map_or(Sample::IDLE, |id| frame(opscope_std::State::Host, id))
+    let id = contain(|| unsafe { state.natives.borrow_mut().name(lua, call, define) });
+    frame(opscope_std::State::Host, id)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn opscope_lua_collector_frame(state: &State) -> Sample {
-    let id = state.collector.get_or_init(|| state.vm.code_space().native("[gc]"));
-    frame(opscope_std::State::Helper, *id)
+    let id =
+        contain(|| Some(*state.collector.get_or_init(|| state.vm.code_space().native("[gc]"))));
+    frame(opscope_std::State::Helper, id)
 }
 
-fn frame(state: opscope_std::State, id: u32) -> Sample {
-    Sample::from_word(id as usize).with_state(state)
+fn frame(state: opscope_std::State, id: Option<u32>) -> Sample {
+    id.map_or(Sample::IDLE, |id| Sample::from_word(id as usize).with_state(state))
 }

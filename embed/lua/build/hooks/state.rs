@@ -21,9 +21,19 @@ pub const EDITS: &[Edit] = &[
         "  volatile l_signalT hookmask;\n",
         "  opscope_probe *probe;\n  Resumer resumer;\n",
     ),
-    Edit::before("lobject.h", "} Proto;", "  size_t registration;\n  size_t counter_bias;\n"),
-    Edit::after("lfunc.c", "  f->source = NULL;\n", "  f->registration = f->counter_bias = 0;\n"),
-    Edit::before("lstate.c", "  preinit_thread(L, g);\n", "  hook_new_state(L, g);\n"),
+    Edit::before("lobject.h", "} Proto;", "  void *registration;\n  size_t counter_bias;\n"),
+    // Whether the function is fully loaded. The byte lies in padding.
+    Edit::after("lobject.h", "  lu_byte maxstacksize;", " lu_byte loaded;"),
+    Edit::after(
+        "lfunc.c",
+        "  f->source = NULL;\n",
+        "  f->registration = NULL;\n  f->counter_bias = f->loaded = 0;\n",
+    ),
+    Edit::before(
+        "lstate.c",
+        "  preinit_thread(L, g);\n",
+        "  if (!hook_new_state(L, g)) return (*f)(ud, l, sizeof(LG), 0), NULL;\n",
+    ),
     Edit::after(
         "lstate.c",
         "  G(L) = g;\n",
@@ -46,5 +56,5 @@ pub const EDITS: &[Edit] = &[
         "  luaZ_init(L, &z, reader, data);\n  status = luaD_protectedparser(L, &z, chunkname, mode);",
         "  status = hook_load(L, &z, reader, data, chunkname, mode);",
     ),
-    Edit::before("lfunc.c", "  luaM_freearray(L, f->code,", "  hook_retire(L, f);\n"),
+    Edit::before("lfunc.c", "  luaM_freearray(L, f->code,", "  hook_retire(f);\n"),
 ];

@@ -2,10 +2,10 @@
 
 use opscope_std::Operands;
 
-use super::copy::Function;
+use super::function::Function;
+use super::layout::Constant;
 use super::opcode::Instruction;
 use super::opcode::Opcode::*;
-use super::proto::Constant;
 
 /// The most bytes of a string constant that are shown.
 const LONGEST_STRING: usize = 40;

@@ -1,14 +1,17 @@
 //! The names of functions. Lua keeps none, so one pass over a function's code follows each closure
 //! that it makes to the first variable or field that receives it.
 
-use super::copy::Function;
 use super::disassembly::literal;
+use super::function::Function;
+use super::layout::Constant;
 use super::opcode::Instruction;
 use super::opcode::Opcode::*;
-use super::proto::Constant;
+use crate::identifier::is_identifier;
 
 /// The most steps that a name such as `a.b.c` is followed through.
 const DEEPEST: usize = 16;
+/// The most bytes of a name. Any number of functions and instructions can repeat a long one.
+const LONGEST: usize = 255;
 
 /// What a register is known to hold: an index into `Tracer::values`.
 type Id = usize;
@@ -31,6 +34,7 @@ enum Value<'a> {
 
 struct Tracer<'a> {
     function: &'a Function<'a>,
+    shows_literals: bool,
     values: Vec<Value<'a>>,
     /// The locals in scope, by register, with the pc at which each ends.
     locals: Vec<(Id, u32)>,
@@ -41,12 +45,16 @@ struct Tracer<'a> {
 }
 
 /// The name of each function that `function` contains; empty for one that has none.
-pub(super) fn of_children(function: &Function) -> Vec<Vec<u8>> {
+///
+/// Without `shows_literals`, a name such as `t["a b"]` or `t[7]` becomes `t[?]`. The caller has
+/// checked the function's count of children against the size of its chunk.
+pub(super) fn of_children(function: &Function, shows_literals: bool) -> Vec<Vec<u8>> {
     if function.children == 0 {
         return Vec::new();
     }
     let mut tracer = Tracer {
         function,
+        shows_literals,
         values: vec![Value::Unknown],
         locals: Vec::new(),
         declared: 0,
@@ -57,7 +65,11 @@ pub(super) fn of_children(function: &Function) -> Vec<Vec<u8>> {
         tracer.update_scope(pc);
         tracer.step(pc, instruction);
     }
-    tracer.closures.iter().map(|&closure| tracer.spell(closure, DEEPEST)).collect()
+    let name = |&closure| {
+        let name = tracer.spell(closure, DEEPEST);
+        name[..name.len().min(LONGEST)].to_vec()
+    };
+    tracer.closures.iter().map(name).collect()
 }
 
 impl<'a> Tracer<'a> {
@@ -148,6 +160,8 @@ impl<'a> Tracer<'a> {
                 self.store(value, field);
             }
         }
+        // The items are used up, so a run of these instructions cannot add values for them again.
+        self.registers.truncate(first as usize + 1);
     }
 
     /// The field that a get or set instruction reaches through these two operands.
@@ -233,9 +247,11 @@ impl<'a> Tracer<'a> {
                         let dot: &[u8] = if name.is_empty() { b"" } else { b"." };
                         return [&name, dot, key].concat();
                     }
-                    Value::Constant(key @ Constant::String(_)) => literal(&key),
+                    Value::Constant(key @ Constant::String(_)) if self.shows_literals => {
+                        literal(&key)
+                    }
                     _ if name.is_empty() => return name,
-                    Value::Constant(key) => literal(&key),
+                    Value::Constant(key) if self.shows_literals => literal(&key),
                     Value::Variable(key) if !key.is_empty() => key.to_vec(),
                     _ => b"?".to_vec(),
                 };
@@ -244,9 +260,4 @@ impl<'a> Tracer<'a> {
             }
         }
     }
-}
-
-pub(super) fn is_identifier(text: &[u8]) -> bool {
-    text.first().is_some_and(|first| !first.is_ascii_digit())
-        && text.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }

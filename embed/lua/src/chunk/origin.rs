@@ -1,49 +1,105 @@
-//! Where a chunk came from: its label and its lines.
+//! Finds out where a chunk comes from, at the time that Lua loads it. Nothing here allocates.
 
-use std::sync::Arc;
+use std::ffi::CStr;
+use std::mem::{self, MaybeUninit};
 
-use mlua_sys::LUA_SIGNATURE;
+use mlua_sys::{lua_Debug, lua_State, lua_getinfo, lua_getstack};
 
-/// The most bytes of a string chunk that its label shows, as in Lua's messages.
-const LONGEST_EXCERPT: usize = 45;
+use super::layout::{LONGEST_PATH, MAIN_SCRIPT, UNNAMED};
+use super::proto::Proto;
 
-/// The part of a chunk's name that `label` needs. The name of a string chunk is all of its text.
-pub(super) fn significant(name: &[u8]) -> &[u8] {
-    match name {
-        [b'@' | b'=', ..] => name,
-        _ => &name[..name.len().min(LONGEST_EXCERPT)],
+/// How many frames are searched for the line that loaded a chunk.
+const DEEPEST_LOADER: i32 = 32;
+
+/// A call of `lua_load` that has just succeeded.
+pub(crate) struct Load<'a> {
+    /// The thread that has the chunk's main function on top of its stack.
+    pub state: *mut lua_State,
+    /// The name given to `lua_load`. A binary chunk has its own, unless it is stripped.
+    pub name: &'a CStr,
+    /// The text that was compiled, unless the chunk is binary or its text could not be kept.
+    pub text: Option<&'a [u8]>,
+    /// Whether the user gave it to the standalone interpreter to run.
+    pub is_main_script: bool,
+}
+
+/// The start of a packed chunk; see [`layout`](super::layout).
+pub(super) struct Origin<'a> {
+    pub flags: u32,
+    pub line: u32,
+    pub name: &'a [u8],
+    pub path: &'a [u8],
+}
+
+/// Room for a real path.
+pub(super) type PathBuffer = MaybeUninit<[u8; LONGEST_PATH]>;
+
+impl<'a> Origin<'a> {
+    /// # Safety
+    ///
+    /// `load` is as its fields say, and its state runs no code during `'a`.
+    pub unsafe fn of(load: &Load<'a>, buffer: &'a mut PathBuffer) -> Self {
+        // SAFETY: the stack keeps the main function, and so its name, alive.
+        let given = unsafe { (*Proto::on_top(load.state)).chunk_name() }.unwrap_or(load.name);
+        let flags = if load.is_main_script { MAIN_SCRIPT } else { 0 };
+        let mut origin = Self { flags, line: 0, name: given.to_bytes(), path: &[] };
+        match origin.name {
+            [b'@', ..] => origin.path = real_path(&given[1..], buffer).unwrap_or_default(),
+            [b'=', ..] => {}
+            name if load.text.is_some_and(|text| !is_own_text(name, text)) => {}
+            _ => {
+                origin.flags |= UNNAMED;
+                // SAFETY: the state is live and stands still, as the caller promises.
+                (origin.name, origin.line) = unsafe { loader(load.state) }.unwrap_or_default();
+            }
+        }
+        origin.name = &origin.name[..origin.name.len().min(LONGEST_PATH)];
+        origin
     }
 }
 
-/// The path of a file as it was given, or what Lua's messages call any other chunk.
-pub(super) fn label(name: &[u8]) -> Vec<u8> {
-    match name {
-        [b'@' | b'=', rest @ ..] => rest.to_vec(),
-        _ if name.starts_with(LUA_SIGNATURE) => b"[binary string]".to_vec(),
-        _ => {
-            let line = name.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
-            let whole = line.len() == name.len() && name.len() < LONGEST_EXCERPT;
-            let end: &[u8] = if whole { b"\"]" } else { b"...\"]" };
-            [b"[string \"", line, end].concat()
+/// Lua's default name for a string chunk is its text, up to any zero byte.
+fn is_own_text(name: &[u8], text: &[u8]) -> bool {
+    matches!(text.strip_prefix(name), Some([] | [0, ..]))
+}
+
+/// The chunk name and current line of the innermost Lua function that has a line, and whose chunk's
+/// name is certain not to be its text.
+///
+/// # Safety
+///
+/// `state` is live, and runs no code during `'a`.
+unsafe fn loader<'a>(state: *mut lua_State) -> Option<(&'a [u8], u32)> {
+    for level in 0..DEEPEST_LOADER {
+        // SAFETY: all zeros is a valid `lua_Debug`. These options neither allocate nor raise an
+        // error, and give a C string that the running function keeps alive.
+        let (name, line) = unsafe {
+            let mut frame: lua_Debug = mem::zeroed();
+            if lua_getstack(state, level, &mut frame) == 0 {
+                return None;
+            }
+            lua_getinfo(state, c"Sl".as_ptr(), &mut frame);
+            (CStr::from_ptr(frame.source).to_bytes(), frame.currentline)
+        };
+        if let ([b'@' | b'=', ..], 1..) = (name, line) {
+            return Some((name, line.cast_unsigned()));
         }
     }
+    None
 }
 
-/// The text with each line ending in LF or CRLF. Lua also ends lines at CR and at LFCR.
-pub(super) fn with_plain_line_ends(text: &[u8]) -> Arc<[u8]> {
-    if !text.contains(&b'\r') {
-        return text.into();
+#[cfg(unix)]
+fn real_path<'a>(path: &CStr, buffer: &'a mut PathBuffer) -> Option<&'a [u8]> {
+    const { assert!(libc::PATH_MAX as usize <= LONGEST_PATH) };
+    // SAFETY: the buffer has the `PATH_MAX` bytes that `realpath` needs, and holds a C string if
+    // that succeeds.
+    unsafe {
+        let resolved = libc::realpath(path.as_ptr(), buffer.as_mut_ptr().cast());
+        (!resolved.is_null()).then(|| CStr::from_ptr(resolved).to_bytes())
     }
-    let (mut plain, mut rest) = (Vec::with_capacity(text.len()), text);
-    loop {
-        let (kept, used): (&[u8], _) = match rest {
-            [] => return plain.into(),
-            [b'\r', b'\n', ..] => (b"\r\n", 2),
-            [b'\n', b'\r', ..] => (b"\n", 2),
-            [b'\r', ..] => (b"\n", 1),
-            _ => (&rest[..1], 1),
-        };
-        plain.extend(kept);
-        rest = &rest[used..];
-    }
+}
+
+#[cfg(not(unix))]
+fn real_path<'a>(_: &CStr, _: &'a mut PathBuffer) -> Option<&'a [u8]> {
+    None
 }

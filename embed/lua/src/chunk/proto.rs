@@ -1,7 +1,11 @@
 //! Lua's compiled functions, as `lobject.h` lays them out.
 
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::slice;
+
+use mlua_sys::lua_State;
+
+use super::layout::Constant;
 
 /// A compiled Lua function. These are the leading fields of the C structure; hooks may append more.
 #[repr(C)]
@@ -69,14 +73,8 @@ pub(super) struct LocVar {
     pub(super) endpc: c_int,
 }
 
-/// A constant of a function.
-#[derive(Clone, Copy)]
-pub(super) enum Constant<'a> {
-    Nil,
-    Boolean(bool),
-    Integer(i64),
-    Float(f64),
-    String(&'a [u8]),
+unsafe extern "C" {
+    fn opscope_lua_top_proto(state: *mut lua_State) -> *mut Proto;
 }
 
 macro_rules! arrays {
@@ -104,13 +102,24 @@ impl Proto {
         pub(super) locals: [LocVar] = locvars, sizelocvars;
     }
 
-    /// The chunk's name; stripped code has none.
-    pub(super) fn chunk_name(&self) -> Option<&[u8]> {
-        // SAFETY: a function keeps its strings alive.
-        (!self.source.is_null()).then(|| unsafe { text(self.source) })
+    /// The function on top of a thread's stack.
+    ///
+    /// # Safety
+    ///
+    /// `state` is live, and has a Lua function there.
+    pub unsafe fn on_top(state: *mut lua_State) -> *mut Self {
+        // SAFETY: the C function only reads that stack slot.
+        unsafe { opscope_lua_top_proto(state) }
     }
 
-    /// Calls `visit` with each function of a chunk and its index in a [`Snapshot`](super::Snapshot):
+    /// The chunk's name; stripped code has none.
+    pub(super) fn chunk_name(&self) -> Option<&CStr> {
+        // SAFETY: a function keeps its strings alive, and Lua ends each with a zero byte.
+        (!self.source.is_null())
+            .then(|| unsafe { CStr::from_ptr((&raw const (*self.source).contents).cast()) })
+    }
+
+    /// Calls `visit` with each function of a chunk and its index in the packed chunk:
     /// the main function is 0, and each function comes before those that it contains.
     ///
     /// # Safety

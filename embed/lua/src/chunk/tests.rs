@@ -1,15 +1,21 @@
 use opscope_std::Description;
 
-use super::unloaded::compile;
-use super::{OPCODE_NAMES, Snapshot, describe_file};
+use super::expand::Chunk;
+use super::{Load, OPCODE_NAMES, describe_file, expand, pack, pack_unloaded};
 use crate::ffi::*;
+use crate::memory::exhaustion::without_memory;
 
-fn describe(snapshot: &Snapshot) -> Vec<Description> {
-    (0..snapshot.functions()).map(|function| snapshot.describe(function)).collect()
+fn describe(bytes: Vec<u8>, text: Option<&[u8]>) -> Option<Vec<Description>> {
+    let chunk = Chunk::read(bytes, text)?;
+    Some((0..).map_while(|index| chunk.function(index)).collect())
+}
+
+fn compile(chunk: &[u8], name: &[u8], binary: bool) -> Result<Vec<Description>, String> {
+    Ok(describe(pack_unloaded(chunk, name, binary)?, (!binary).then_some(chunk)).unwrap())
 }
 
 fn functions(source: &str) -> Vec<Description> {
-    describe(&compile(source.as_bytes(), b"@a.lua", false).unwrap())
+    compile(source.as_bytes(), b"@a.lua", false).unwrap()
 }
 
 fn text(bytes: &[u8]) -> String {
@@ -143,20 +149,109 @@ fn lines_are_right_across_long_gaps_and_long_functions() {
 }
 
 #[test]
-fn chunks_have_the_labels_of_luas_messages() {
+fn a_chunk_is_labelled_by_its_name_and_never_by_its_text() {
     let long = "x".repeat(100);
     let cut = format!("[string \"{}...\"]", &long[..45]);
     let cases = [
-        ("@dir/a.lua", "dir/a.lua"),
-        ("=stdin", "stdin"),
-        ("return 1", "[string \"return 1\"]"),
-        ("x = 1\ny = 2", "[string \"x = 1...\"]"),
-        (&long, &cut),
+        ("", "@dir/a.lua", "dir/a.lua"),
+        ("", "=stdin", "stdin"),
+        ("", "rule", "[string \"rule\"]"),
+        ("", "two\nlines", "[string \"two...\"]"),
+        ("", &long, &cut),
+        ("return 1", "return 1", "[string]"),
+        ("return 'a\0b'", "return 'a", "[string]"),
     ];
-    for (name, label) in cases {
-        let main = compile(b"", name.as_bytes(), false).unwrap().describe(0);
+    for (source, name, label) in cases {
+        let main = compile(source.as_bytes(), name.as_bytes(), false).unwrap().remove(0);
         assert_eq!(text(&main.file.unwrap()), label);
     }
+}
+
+#[test]
+fn a_chunk_with_no_function_and_no_loop_is_data() {
+    let cases = [
+        ("return {password = 'x'}", true),
+        ("if a then b = 1 else b = f(2) end goto last ::last::", true),
+        ("return function() end", false),
+        ("for i = 1, 2 do end", false),
+        ("for k in f do end", false),
+        ("while a do end", false),
+        ("repeat until a", false),
+        ("::again:: goto again", false),
+    ];
+    for (source, data) in cases {
+        assert!(functions(source).iter().all(|function| function.data == data), "{source}");
+    }
+}
+
+#[test]
+fn an_unnamed_chunk_is_data_and_its_names_quote_no_constant() {
+    let source =
+        "t = {['secret key'] = function() end, [1234] = function() end, f = function() end}
+        _ENV['secret key'] = function() end";
+    let functions = compile(source.as_bytes(), source.as_bytes(), false).unwrap();
+    assert_eq!(names(&functions), ["t[?]", "t[?]", "t.f", "<anonymous:2>"]);
+    assert!(functions.iter().all(|function| function.data));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_file_has_its_real_path() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, link) = (folder.path().join("a.lua"), folder.path().join("link.lua"));
+    std::fs::write(&file, "").unwrap();
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    let path = |name: String| compile(b"", name.as_bytes(), false).unwrap().remove(0).path;
+    let real = file.canonicalize().unwrap().into_os_string().into_encoded_bytes();
+    assert_eq!(path(format!("@{}", link.display())), Some(real));
+    assert_eq!(path(format!("@{}.missing", link.display())), None);
+    assert_eq!(path(format!("={}", link.display())), None);
+}
+
+#[test]
+fn packing_appends_equal_bytes_for_equal_chunks_or_nothing_without_memory() {
+    let (source, name) = (c"local t = {1.5, 'x'} function t:f(a) return a end", c"=a");
+    let text = source.to_bytes();
+    let expected = pack_unloaded(text, name.to_bytes(), false).unwrap();
+    let mut buffer = vec![7];
+    // SAFETY: the chunk is on top of the stack until the state closes.
+    unsafe {
+        let state = luaL_newstate();
+        assert_eq!(luaL_loadbuffer(state, source.as_ptr(), text.len(), name.as_ptr()), LUA_OK);
+        let load = Load { state, name, text: Some(text), is_main_script: false };
+        assert!(without_memory(|| pack(&mut buffer, &load)).is_err());
+        pack(&mut buffer, &load).unwrap();
+        assert_eq!(buffer[1..], expected);
+        buffer.clear();
+        assert!(without_memory(|| pack(&mut buffer, &load)).is_ok());
+        lua_close(state);
+    }
+    assert_eq!(buffer, expected);
+}
+
+#[test]
+fn damaged_bytes_are_refused_or_described() {
+    let source =
+        b"local t = {f = function(self) return function() end end, 1.5} for i = 1, 2 do end";
+    let bytes = pack_unloaded(source, b"=a", false).unwrap();
+    assert!((0..bytes.len()).all(|length| expand(bytes[..length].to_vec(), None).is_none()));
+    let mut described = 0;
+    for position in 0..bytes.len() {
+        for change in [0x01, 0x10, 0x80, 0xff] {
+            let mut damaged = bytes.clone();
+            damaged[position] ^= change;
+            described += usize::from(describe(damaged, Some(source)).is_some());
+        }
+    }
+    assert!(bytes.len() < described && described < 4 * bytes.len(), "{described}");
+    assert_eq!(expand(bytes, None).unwrap().describe(u32::MAX), Description::default());
+}
+
+#[test]
+fn a_name_that_many_functions_repeat_is_cut() {
+    let table = vec!["k".repeat(200); 6].join(".");
+    let names = names(&functions(&format!("{table} = {{function() end, function() end}}")));
+    assert_eq!(names, [&table[..255]; 2]);
 }
 
 #[test]
@@ -169,7 +264,7 @@ fn source_has_the_lines_that_lua_counts() {
 #[test]
 fn stripped_code_has_names_but_no_lines() {
     let chunk = dump("local M = {} M.__index = M function M.f() end function g() end", true);
-    let functions = describe(&compile(&chunk, b"@a.luac", true).unwrap());
+    let functions = compile(&chunk, b"@a.luac", true).unwrap();
     assert_eq!(names(&functions), ["f", "g"]);
     assert_eq!((functions[1].file.as_deref(), &functions[1].source), (Some(&b"a.luac"[..]), &None));
     assert!(
@@ -186,11 +281,11 @@ fn damaged_chunks_describe_with_edges_inside_their_functions() {
         for change in [0x01, 0x04, 0x20, 0x7f] {
             let mut damaged = chunk.clone();
             damaged[position] ^= change;
-            let Ok(snapshot) = compile(&damaged, b"=damaged", true) else {
+            let Ok(functions) = compile(&damaged, b"=damaged", true) else {
                 continue;
             };
             loaded += 1;
-            for function in describe(&snapshot) {
+            for function in functions {
                 for instruction in &function.instructions {
                     assert!((instruction.opcode as usize) < OPCODE_NAMES.len());
                     let mut successors = instruction.successors.iter().flatten();

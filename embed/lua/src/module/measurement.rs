@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mlua_sys::*;
 use opscope_std::{PerfEvent, PerfEvents, PerfMeasurement};
 
-use super::{set_functions, text};
+use super::{ensure_room, set_functions, text};
 
 /// The name of the metatable.
 const TYPE: &CStr = c"PerfMeasurement";
@@ -76,6 +76,7 @@ functions! {
         let contents = lua_newuserdatauv(state, size_of::<Contents>(), 0).cast::<Contents>();
         contents.write(None);
         luaL_setmetatable(state, TYPE.as_ptr());
+        ensure_room(state, 0);
         *contents = Some(Arc::new(PerfMeasurement::new(events)));
         1
     }
@@ -116,6 +117,7 @@ functions! {
                 lua_pushboolean(state, count.scaled.into());
             }
             Err(reason) => {
+                ensure_room(state, 0);
                 lua_pushnil(state);
                 text::push(state, Ok(reason.to_string()));
             }

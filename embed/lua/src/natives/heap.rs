@@ -7,6 +7,9 @@ use std::{ptr, slice};
 
 use mlua_sys::lua_State;
 
+use super::name::{Name, join};
+use crate::identifier::is_identifier;
+
 /// The most places of one table that are read. A larger one holds data, not a library.
 const LARGEST_TABLE: usize = 1 << 14;
 
@@ -77,8 +80,9 @@ impl<'a> Frame<'a> {
         unsafe { opscope_lua_globals(self.state) }
     }
 
-    /// The variable, field or event through which the caller made this call.
-    pub fn call_site_name(self) -> Option<Vec<u8>> {
+    /// The variable, field or event through which the caller made this call. Any other string
+    /// that Lua offers as a name is a constant of the caller's, and may be data.
+    pub fn call_site_name(self) -> Option<Name> {
         let mut kind = ptr::null();
         // SAFETY: see `new`; with a name comes a kind, and both are C strings.
         let (name, kind) = unsafe {
@@ -89,9 +93,9 @@ impl<'a> Frame<'a> {
             )
         };
         match (kind, name) {
-            (_, b"?" | b"integer index") => None,
-            (b"metamethod", _) if !name.starts_with(b"__") => Some([b"__", name].concat()),
-            _ => Some(name.to_vec()),
+            (b"constant", _) => None,
+            (b"metamethod", _) if !name.starts_with(b"__") => Some(join([b"__", name])),
+            _ => (is_identifier(name) || name == b"for iterator").then(|| join([name])),
         }
     }
 }
@@ -136,7 +140,7 @@ impl<'a> Value<'a> {
     }
 
     /// The name of a function of the standard library.
-    pub fn library_name(self) -> Option<Vec<u8>> {
+    pub fn library_name(self) -> Option<Name> {
         if self.function.is_null() {
             return None;
         }
@@ -145,7 +149,7 @@ impl<'a> Value<'a> {
         unsafe {
             let name = opscope_lua_library_name(self.function, &mut prefix);
             (!name.is_null())
-                .then(|| [prefix, name].map(|part| CStr::from_ptr(part).to_bytes()).concat())
+                .then(|| join([prefix, name].map(|part| CStr::from_ptr(part).to_bytes())))
         }
     }
 }

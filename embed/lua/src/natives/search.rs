@@ -1,6 +1,8 @@
 //! Finds a C function in the tables through which a script reaches it.
 
 use super::heap::{Frame, Value};
+use super::name::{Name, join};
+use crate::identifier::is_identifier;
 
 /// The most entries that one search compares, so that a state full of data cannot stall it.
 const BUDGET: usize = 1 << 17;
@@ -21,11 +23,11 @@ struct Search<'a> {
     wanted: Value<'a>,
     budget: usize,
     /// Of several names the least wins, so that the choice does not follow the order of a hash.
-    best: Option<(Place, usize, Vec<u8>)>,
+    best: Option<(Place, usize, Name)>,
 }
 
 /// The best name for the function that runs in `frame`.
-pub(super) fn name(frame: Frame) -> Option<Vec<u8>> {
+pub(super) fn name(frame: Frame) -> Option<Name> {
     let mut search = Search { wanted: frame.callee(), budget: BUDGET, best: None };
     let (registry, globals) = (frame.registry(), frame.globals());
     let not_globals = |&(_, value): &(&[u8], Value)| value.table != globals.table;
@@ -57,7 +59,7 @@ pub(super) fn name(frame: Frame) -> Option<Vec<u8>> {
         }
     }
     if search.best.is_none() {
-        for (name, table) in globals.fields().filter(not_globals) {
+        for (name, table) in globals.fields().filter(not_globals).filter(|it| is_identifier(it.0)) {
             search.within(table, Place::GlobalTable, &[name, b"."]);
         }
     }
@@ -70,12 +72,14 @@ impl Search<'_> {
             self.budget -= 1;
             let same =
                 (value.function, value.closure) == (self.wanted.function, self.wanted.closure);
-            let Some(key) = key.filter(|_| same) else {
+            // A key that needs quotes may be data, unless it is the name of a module.
+            let is_name = |key| place == Place::NativeModule || is_identifier(key);
+            let Some(key) = key.filter(|&key| same && is_name(key)) else {
                 continue;
             };
             let native =
                 place == Place::Module && !table.fields().any(|(_, value)| value.is_lua_function());
-            let name = [&prefix.concat(), key].concat();
+            let name = join(prefix.iter().copied().chain([key]));
             let found = (if native { Place::NativeModule } else { place }, name.len(), name);
             if self.best.as_ref().is_none_or(|best| found < *best) {
                 self.best = Some(found);

@@ -4,23 +4,30 @@ use std::{mem, ptr};
 
 use super::Natives;
 use crate::ffi::*;
+use crate::memory::exhaustion::without_memory;
 
 thread_local! {
     static NATIVES: RefCell<Natives<&'static str>> = RefCell::default();
     static CALLED: RefCell<Vec<&'static str>> = RefCell::default();
 }
 
-unsafe extern "C-unwind" fn note_call(state: *mut lua_State, frame: *mut lua_Debug) {
-    // SAFETY: Lua passes a running frame, whose last field is its `CallInfo`.
+/// The `CallInfo` of a running frame, if it is a C function's.
+unsafe fn native_call(state: *mut lua_State, frame: *mut lua_Debug) -> Option<*mut c_void> {
+    // SAFETY: the caller passes a running frame, whose last field is its `CallInfo`.
     unsafe {
         lua_getinfo(state, c"S".as_ptr(), frame);
-        if CStr::from_ptr((*frame).what) == c"C" {
-            let call = *frame.add(1).cast::<*mut c_void>().sub(1);
-            let define = |name: &[u8]| &*String::from_utf8_lossy(name).into_owned().leak();
-            let name = NATIVES.with_borrow_mut(|natives| natives.name(state, call, define));
-            CALLED.with_borrow_mut(|called| called.extend(name));
-        }
+        (CStr::from_ptr((*frame).what) == c"C").then(|| *frame.add(1).cast::<*mut c_void>().sub(1))
     }
+}
+
+unsafe extern "C-unwind" fn note_call(state: *mut lua_State, frame: *mut lua_Debug) {
+    let define = |name: &[u8]| &*String::from_utf8_lossy(name).into_owned().leak();
+    // SAFETY: Lua passes a running frame.
+    let name = unsafe {
+        let Some(call) = native_call(state, frame) else { return };
+        NATIVES.with_borrow_mut(|natives| natives.name(state, call, define))
+    };
+    CALLED.with_borrow_mut(|called| called.extend(name));
 }
 
 unsafe extern "C-unwind" fn nothing(_: *mut lua_State) -> c_int {
@@ -39,6 +46,10 @@ unsafe extern "C-unwind" fn callback(state: *mut lua_State) -> c_int {
 
 /// The names of the C functions that `script` calls after `setup`.
 fn called(setup: &str, script: &str) -> Vec<&'static str> {
+    called_with(note_call, setup, script)
+}
+
+fn called_with(hook: lua_Hook, setup: &str, script: &str) -> Vec<&'static str> {
     NATIVES.take();
     // SAFETY: both scripts run protected, in a state of their own.
     unsafe {
@@ -48,7 +59,7 @@ fn called(setup: &str, script: &str) -> Vec<&'static str> {
         for code in [setup, script].map(|code| CString::new(code).unwrap()) {
             let failed = luaL_dostring(state, code.as_ptr()) != 0;
             assert!(!failed, "{:?}", CStr::from_ptr(lua_tolstring(state, -1, ptr::null_mut())));
-            lua_sethook(state, Some(note_call), LUA_MASKCALL, 0);
+            lua_sethook(state, Some(hook), LUA_MASKCALL, 0);
         }
         lua_sethook(state, None, 0, 0);
         lua_close(state);
@@ -106,4 +117,29 @@ fn a_closure_at_a_reused_address_gets_its_own_name() {
     let mut names = called("", script);
     names.retain(|name| name.starts_with('f'));
     assert_eq!(names, (1..=20).map(|index| format!("f{index}")).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_key_or_constant_that_may_be_data_is_no_name() {
+    let setup = "t = {['secret key'] = callback()} _G['secret table'] = {[1] = 1, f = callback()}
+        getmetatable('').__call = callback()";
+    let script = "t['secret key']() _G['secret table'].f(); ('secret')()";
+    assert_eq!(called(setup, script), ["[native]", "f", "[native]"]);
+}
+
+#[test]
+fn functions_are_named_without_memory() {
+    unsafe extern "C-unwind" fn check(state: *mut lua_State, frame: *mut lua_Debug) {
+        let known = ["os.clock", "host.f", "leaf"];
+        let define = |name: &[u8]| known.into_iter().find(|it| it.as_bytes() == name);
+        // SAFETY: Lua passes a running frame.
+        let name = unsafe {
+            let Some(call) = native_call(state, frame) else { return };
+            without_memory(|| Natives::default().name(state, call, define))
+        };
+        CALLED.with_borrow_mut(|called| called.extend(name.flatten()));
+    }
+    let setup = "host, deep = {f = callback()}, {er = {leaf = callback()}}";
+    let names = called_with(check, setup, "os.clock() host.f() deep.er.leaf()");
+    assert_eq!(names, ["os.clock", "host.f", "leaf"]);
 }

@@ -24,8 +24,9 @@ pub struct CommandLine {
 /// Something that an option or a variable asks to run.
 #[derive(Debug)]
 pub(super) enum Step {
-    Code { text: CString, name: &'static CStr },
-    File(CString),
+    Code(CString),
+    InitCode { text: CString, name: &'static CStr },
+    InitFile(CString),
     Require { global: CString, module: CString },
     Warnings,
 }
@@ -77,7 +78,7 @@ impl CommandLine {
                     let value = value.ok_or(format!("'{}' needs argument", word.escape_ascii()))?;
                     self.has_work |= *letter == b'e';
                     self.steps.push(match letter {
-                        b'e' => Step::Code { text: c_string(value), name: c"=(command line)" },
+                        b'e' => Step::Code(c_string(value)),
                         _ => require(value),
                     });
                 }
@@ -129,8 +130,8 @@ fn initialisation() -> Option<Step> {
     let variables = [("LUA_INIT_5_4", c"=LUA_INIT_5_4"), ("LUA_INIT", c"=LUA_INIT")];
     variables.into_iter().find_map(|(variable, name)| {
         Some(match &env::var_os(variable)?.into_vec()[..] {
-            [b'@', path @ ..] => Step::File(c_string(path)),
-            text => Step::Code { text: c_string(text), name },
+            [b'@', path @ ..] => Step::InitFile(c_string(path)),
+            text => Step::InitCode { text: c_string(text), name },
         })
     })
 }

@@ -13,7 +13,7 @@ use super::{interrupt, repl};
 const VERSION: &CStr = c"Lua 5.4.9  Copyright (C) 1994-2026 Lua.org, PUC-Rio\n";
 
 /// The outermost frame of every script. It is a static so that it has one address.
-pub(super) static OUTERMOST: lua_CFunction = protected_main;
+static OUTERMOST: lua_CFunction = protected_main;
 
 /// The main thread of a live state, inside a protected call with free stack slots.
 #[derive(Clone, Copy)]
@@ -32,6 +32,8 @@ pub(super) fn run(command_line: &CommandLine) -> bool {
             complain(program, c"cannot create state: not enough memory");
             return false;
         }
+        #[cfg(feature = "hooks")]
+        crate::state::hide_function(state, OUTERMOST);
         lua_gc(state, LUA_GCSTOP);
         lua_pushcfunction(state, OUTERMOST);
         lua_pushlightuserdata(state, ptr::from_ref(command_line).cast_mut().cast());
@@ -65,7 +67,7 @@ impl Interpreter {
             self.run_step(step)?;
         }
         if let Some(index) = command_line.script {
-            self.load_file(command_line.script_path(index))?;
+            self.as_main_script(|| self.load_file(command_line.script_path(index)))?;
             self.call(self.push_arguments(), 0)?;
         }
         if command_line.interactive {
@@ -74,7 +76,11 @@ impl Interpreter {
             if io::stdin().is_terminal() {
                 print(VERSION);
                 repl::run(self);
-            } else if self.load_file(None).and_then(|()| self.call(0, 0)).is_err() {
+            } else if self
+                .as_main_script(|| self.load_file(None))
+                .and_then(|()| self.call(0, 0))
+                .is_err()
+            {
                 // `lua` ends with success here, unlike `lua -`.
                 self.report(Some(command_line.program()));
             }
@@ -113,10 +119,14 @@ impl Interpreter {
     fn run_step(self, step: &Step) -> Result<(), Failed> {
         let Self(state) = self;
         match step {
-            Step::Code { text, name } => {
+            Step::Code(text) => {
+                self.as_main_script(|| self.load(text.to_bytes(), c"=(command line)"))?;
+                self.call(0, 0)
+            }
+            Step::InitCode { text, name } => {
                 self.load(text.to_bytes(), name).and_then(|()| self.call(0, 0))
             }
-            Step::File(path) => self.load_file(Some(path)).and_then(|()| self.call(0, 0)),
+            Step::InitFile(path) => self.load_file(Some(path)).and_then(|()| self.call(0, 0)),
             // SAFETY: see `Interpreter`; the call leaves the one value that the global takes.
             Step::Require { global, module } => unsafe {
                 lua_getglobal(state, c"require".as_ptr());
@@ -148,6 +158,15 @@ impl Interpreter {
             lua_remove(state, table);
             count
         }
+    }
+
+    /// Tells the profiler that `load` loads code which the user asked to run, and so is never data.
+    pub(super) fn as_main_script<T>(self, load: impl FnOnce() -> T) -> T {
+        #[cfg(feature = "hooks")]
+        // SAFETY: see `Interpreter`; only `protected_main` is running.
+        return unsafe { crate::state::as_main_script(self.0, load) };
+        #[cfg(not(feature = "hooks"))]
+        load()
     }
 
     /// Pushes the function that `text` compiles to.

@@ -36,11 +36,12 @@ fn read_chunk(lua: Interpreter) -> Option<Result<(), Failed>> {
         }
         // A line that ends in its own semicolon does not compile with a second, so it is a statement.
         push_return(state, text(state, 1), c";");
-        let mut loaded = lua.load(text(state, 2), c"=stdin");
+        let load = |index| lua.as_main_script(|| lua.load(text(state, index), c"=stdin"));
+        let mut loaded = load(2);
         if loaded.is_err() {
             loop {
                 lua_settop(state, 1);
-                loaded = lua.load(text(state, 1), c"=stdin");
+                loaded = load(1);
                 let unfinished = loaded.is_err() && text(state, 2).ends_with(b"<eof>");
                 if !unfinished || push_line(lua, c"_PROMPT2", c">> ").is_none() {
                     break;

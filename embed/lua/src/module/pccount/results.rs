@@ -7,8 +7,12 @@ use std::sync::{Arc, Weak};
 use mlua_sys::*;
 use opscope_report::counts::{PcCountError, PcCounts};
 
-use crate::module::{set_functions, text};
+use crate::module::{ensure_room, set_functions, text};
 use crate::vm;
+
+/// An estimate of the memory that reading results and writing their JSON takes, for each byte
+/// of the results.
+const ROOM_PER_BYTE: usize = 64;
 
 thread_local! {
     /// The results that were read last, since a script asks about each of its functions in turn.
@@ -20,6 +24,16 @@ pub(super) unsafe fn add_functions(state: *mut lua_State) {
     // SAFETY: the caller is a C function with free stack slots.
     unsafe {
         set_functions(state, &[(c"count", count), (c"summary", summary), (c"contents", contents)])
+    }
+}
+
+/// The VM's results, if it has any. This raises a memory error if there is no room to read them.
+unsafe fn results(state: *mut lua_State) -> Option<Arc<[u8]>> {
+    // SAFETY: the caller is a C function, and nothing is owned while an error can be raised.
+    unsafe {
+        let length = vm(state).count_results().map_or(0, |results| results.len());
+        ensure_room(state, length.saturating_mul(ROOM_PER_BYTE));
+        vm(state).count_results()
     }
 }
 
@@ -50,7 +64,7 @@ unsafe fn about_script(
     unsafe {
         let number = luaL_checkinteger(state, 1);
         let index = usize::try_from(number).unwrap_or(0).wrapping_sub(1);
-        let answer = ask(vm(state).count_results(), |counts| {
+        let answer = ask(results(state), |counts| {
             query(counts, index).map_err(|error| match error {
                 PcCountError::OutOfRange { count, .. } => {
                     format!("script {number} is out of range: {count} ran, numbered from 1")
@@ -65,7 +79,7 @@ unsafe fn about_script(
 
 functions! {
     fn count(state) {
-        match ask(vm(state).count_results(), |counts| Ok(counts.count())) {
+        match ask(results(state), |counts| Ok(counts.count())) {
             Ok(count) => lua_pushinteger(state, count as lua_Integer),
             Err(message) => text::push(state, Err(message)),
         }
