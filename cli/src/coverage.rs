@@ -7,7 +7,6 @@ use std::{env, fmt};
 
 use anyhow::{Context, Result, bail};
 use opscope_report::counts::{Coverage, Outline, Selection};
-use opscope_report::tables::{Instruction, Successor};
 use opscope_report::{Profile, text};
 use opscope_std::Description;
 use walkdir::{DirEntry, WalkDir};
@@ -99,19 +98,8 @@ fn add_unloaded(
 }
 
 fn outline(function: Description) -> Outline {
-    let successor =
-        |it: opscope_std::Successor| Successor { offset: it.offset, counter: it.counter };
-    let instructions = function.instructions.into_iter().map(|it| Instruction {
-        offset: it.offset,
-        opcode: it.opcode,
-        line: it.line,
-        text: Box::default(),
-        edges: it.successors.as_ref().map(|successors| successors.len() as u32),
-        successors: it.successors.into_iter().flatten().map(successor).collect(),
-        branch: it.branch,
-        counter: it.counter,
-        throws: it.throws,
-    });
+    let instructions = function.instructions.into_iter();
+    let instructions = instructions.map(|it| it.map(|_| Box::default(), FromIterator::from_iter));
     Outline { name: function.name, line: function.line, instructions: instructions.collect() }
 }
 

@@ -24,6 +24,9 @@ pub struct Arguments {
     /// Where to write it, or - for standard output; %p is the process id
     #[arg(long, short, value_name = "OUT")]
     output: PathBuf,
+    /// Leave out all source text, operands and machine code
+    #[arg(long)]
+    no_source: bool,
     #[command(flatten)]
     files: coverage::Files,
 }
@@ -60,6 +63,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         timeline: *format == Format::Firefox,
         stack_lines: *format == Format::Pprof,
         heap: matches!(format, Format::Html | Format::Firefox | Format::Pprof),
+        // An lcov file holds no source, and needs it to tell the versions of a file apart.
+        no_source: arguments.no_source && *format != Format::Lcov,
         ..Options::default()
     };
     let mut replay = Replay::default();

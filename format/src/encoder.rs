@@ -113,9 +113,15 @@ impl Encoder {
     }
 
     /// Adds a definition or another small record. It goes out before any samples or GC events that
-    /// have not gone out yet.
+    /// have not gone out yet, except that an [`End`](record::End) goes out after everything.
     pub fn put(&mut self, record: impl Encode) {
+        let start = self.records.len();
         record.encode(&mut self.records);
+        if self.records.get(start) == Some(&record::End::TAG) && self.has_more_than_records() {
+            let end = self.records.split_off(start);
+            self.flush();
+            self.records.extend(end);
+        }
         if self.records.len() >= PACKET_BYTES {
             self.close_records();
         }
@@ -254,6 +260,10 @@ impl Encoder {
     /// How many bytes [`Encoder::take`] would return.
     pub fn pending(&self) -> usize {
         self.finished.bytes.len()
+    }
+
+    fn has_more_than_records(&self) -> bool {
+        self.text.len() + self.samples.len() + self.stacks.unwritten_bytes() != 0
     }
 
     fn close_records(&mut self) {

@@ -36,9 +36,10 @@ pub fn checksum(payload: &[u8]) -> [u8; CHECKSUM_BYTES] {
 }
 
 /// How a payload is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Compression {
     /// As it is.
+    #[default]
     None = 0,
     /// Its length in four bytes, and then one LZ4 block.
     Lz4 = 1,
@@ -73,7 +74,7 @@ pub fn envelope(
 }
 
 /// What a packet says about its payload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header {
     /// How it is stored.
     pub compression: Compression,

@@ -48,11 +48,16 @@ macro_rules! records {
                 $($(#[$field_doc])* pub $field: $type,)*
             }
 
+            impl $(<$life>)? $name $(<$life>)? {
+                /// The first byte of the record.
+                pub const TAG: u8 = $tag;
+            }
+
             impl $(<$life>)? Encode for $name $(<$life>)? {
                 #[inline]
                 fn encode(&self, out: &mut impl Bytes) {
-                    u8::put($tag, out);
-                    if $tag >= FIRST_SIZED {
+                    Self::TAG.put(out);
+                    if Self::TAG >= FIRST_SIZED {
                         let mut length = Length(0);
                         $(self.$field.put(&mut length);)*
                         length.0.put(out);
@@ -417,7 +422,7 @@ records! {
         number: u32,
         /// The time, in nanoseconds since the run began.
         time: u64,
-        /// The base sampling rate, or 0 if sampling is off.
+        /// The run's base sampling rate, or 0 if sampling is off.
         hz: u32,
     }
 

@@ -21,8 +21,14 @@ const CONTEXT: u32 = 4;
 /// The share of a function's samples from which a row stands out.
 const HOT: f64 = 0.1;
 
-const SAMPLE_COLUMNS: [Column<'_>; 5] =
-    [Right("Share"), Right("Samples"), Right("Helper"), Right("Host"), Right("Waiting")];
+const SAMPLE_COLUMNS: [Column<'_>; 6] = [
+    Right("Share"),
+    Right("Samples"),
+    Right("Helper"),
+    Right("Host"),
+    Right("Waiting"),
+    Right("Preempted"),
+];
 
 /// The functions with code that `wanted` names, hottest first; without it, those that have samples,
 /// or else those that were counted running.
@@ -126,6 +132,9 @@ impl Listing<'_> {
         if !self.block.whole() {
             page.line(Tone::Warning, "Some of its instructions are lost from the recording.")?;
         }
+        if let Some(why) = self.block.omission() {
+            page.line(Tone::Faint, why)?;
+        }
         if self.block.instructions.iter().all(|instruction| instruction.line == 0) {
             page.line(Tone::Faint, "It has no line information.")?;
         }
@@ -140,7 +149,8 @@ impl Listing<'_> {
 
     fn row(&self, table: &mut Table<'_>, charge: Charge, rest: impl IntoIterator<Item = String>) {
         let tone = if charge.all.share(self.whole) >= HOT { Tone::Bad } else { Tone::Plain };
-        let parts = [charge.all, charge.helper, charge.host, charge.waiting].map(samples);
+        let parts =
+            [charge.all, charge.helper, charge.host, charge.waiting, charge.preempted].map(samples);
         table.toned_row(tone, [share(charge.all, self.whole)].into_iter().chain(parts).chain(rest));
     }
 

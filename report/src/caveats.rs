@@ -1,6 +1,6 @@
 //! What a reader must know before trusting a profile's figures.
 
-use crate::tables::{Losses, Run};
+use crate::tables::{Ending, Losses, Reading, Run, Tables};
 use crate::{Profile, text};
 
 /// The share of due ticks that may be missed without a word, as the achieved rate shows it.
@@ -36,7 +36,7 @@ impl Profile {
                     .into(),
             );
         }
-        let (taken, missed) = (self.states.total().samples as f64, self.states.missed as f64);
+        let (taken, missed) = (self.states.periods as f64, self.states.missed as f64);
         if missed > (FEW_MISSED * (taken + missed)).max(START_UP_MISSED) {
             let share = text::percent(missed / (taken + missed));
             caveats.push(format!(
@@ -44,6 +44,11 @@ impl Profile {
                  which can skew the shares."
             ));
         }
+        if any_run(|run| run.cpu == Reading::Failed) {
+            caveats
+                .push("The CPU time of a VM's thread could not be read, so none is shown.".into());
+        }
+        caveats.extend(of_processes(tables));
         let losses = [
             (lost_by_vms(|lost| lost.walks), "call stack", "their samples have no callers"),
             (lost_by_vms(|lost| lost.heap_events), "GC event", "the GC figures lack them"),
@@ -73,4 +78,36 @@ impl Profile {
         }
         caveats
     }
+}
+
+/// One sentence for each way in which processes left the recording early, or never joined it.
+fn of_processes(tables: &Tables) -> impl Iterator<Item = String> {
+    let endings = [
+        (
+            Ending::Vanished,
+            "killed, crashed or called _exit; the recording has every sample up to then",
+        ),
+        (Ending::Replaced, "replaced by exec; the recording has every sample up to then"),
+        (
+            Ending::Damaged,
+            "not followed to the end, after overwriting the memory shared with the recorder",
+        ),
+    ];
+    let ended = endings.into_iter().filter_map(|(ending, what)| {
+        let mut those = tables.processes.iter().filter(|process| process.ending == Some(ending));
+        let first = those.next()?.pid;
+        Some(match those.count() as u64 {
+            0 => format!("Process {first} was {what}."),
+            more => format!("Process {first} and {} were {what}.", text::counted(more, "other")),
+        })
+    });
+    let unrecorded = tables.processes.iter().map(|it| it.unrecorded).fold(0, u64::saturating_add);
+    ended.chain(match unrecorded {
+        0 => None,
+        1 => Some("1 child process or started program is not in the recording.".into()),
+        many => Some(format!(
+            "{} child processes or started programs are not in the recording.",
+            text::count(many)
+        )),
+    })
 }

@@ -35,7 +35,10 @@ pub struct Change {
 impl Change {
     /// Counts of samples are near enough to Poisson's law. If nothing has changed, both profiles
     /// sample one time, which their counts estimate together; each errs by its own period.
-    fn new(old: Weight, new: Weight, [old_period, new_period]: [f64; 2]) -> Self {
+    fn new(old: Weight, new: Weight, base_periods: [f64; 2]) -> Self {
+        // Samples of a VM at rest have longer periods, and so a larger error.
+        let period = |it: Weight, base: f64| base.max(it.nanos as f64 / it.samples.max(1) as f64);
+        let (old_period, new_period) = (period(old, base_periods[0]), period(new, base_periods[1]));
         let time =
             (old.samples as f64 + new.samples as f64) / (1.0 / old_period + 1.0 / new_period);
         Self { old, new, margin: DEVIATIONS * (time * (old_period + new_period)).sqrt() }

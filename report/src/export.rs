@@ -2,6 +2,7 @@
 //!
 //! All but [`folded`] are features of this crate, of the same name, and off by default. In each, a
 //! function has the self time that it has in the report, and the samples add up to the report's.
+//! Where a format has no time for a sample, one of several base periods counts that many times.
 
 #[cfg(feature = "firefox")]
 pub mod firefox;

@@ -7,13 +7,14 @@ use serde::Serialize;
 
 use crate::counts::Pair;
 use crate::profile::{FlagSamples, States, Weight};
-use crate::tables::Kind;
+use crate::tables::{Ending, Kind};
 use crate::{Profile, counters};
 
 #[derive(Serialize)]
 struct Report<'a> {
     complete: bool,
     seconds: f64,
+    cpu_seconds: Option<f64>,
     hz: Hz,
     samples: Samples,
     opcodes: Vec<Opcode>,
@@ -25,6 +26,7 @@ struct Report<'a> {
     counter_notes: BTreeMap<&'a str, CounterNote<'a>>,
     caveats: Vec<String>,
     runs: Vec<Run<'a>>,
+    processes: Vec<Process<'a>>,
     vms: Vec<Vm<'a>>,
 }
 
@@ -43,6 +45,7 @@ struct Samples {
     host: u64,
     idle: u64,
     waiting: Option<u64>,
+    preempted: Option<u64>,
     unattributed: u64,
     missed: u64,
 }
@@ -79,6 +82,7 @@ struct Line<'a> {
     helper: u64,
     host: u64,
     waiting: Option<u64>,
+    preempted: Option<u64>,
     seconds: Option<f64>,
 }
 
@@ -102,9 +106,21 @@ struct Run<'a> {
     complete: bool,
     seconds: f64,
     hz: Option<u32>,
-    lost_frames: u64,
+    #[serde(rename = "lost_frames")]
+    lost_packets: u64,
     sampler_cpu_seconds: Option<f64>,
     writer_cpu_seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Process<'a> {
+    pid: u32,
+    parent: Option<u32>,
+    run: usize,
+    command: &'a [String],
+    folder: &'a str,
+    ending: Option<&'static str>,
+    cpu_seconds: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -112,6 +128,7 @@ struct Vm<'a> {
     vm: usize,
     name: &'a str,
     run: usize,
+    pid: Option<u32>,
     samples: Samples,
     flags: Vec<Flag<'a>>,
 }
@@ -128,6 +145,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let report = Report {
         complete: tables.complete(),
         seconds: seconds(tables.nanos()),
+        cpu_seconds: tables.cpu_nanos().map(seconds),
         hz: Hz { asked: profile.hz_asked(), achieved: profile.hz_achieved() },
         samples: samples(&profile.states),
         opcodes: opcodes(profile),
@@ -139,6 +157,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         counter_notes: notes.collect(),
         caveats: profile.caveats(),
         runs: runs(profile),
+        processes: processes(profile),
         vms: vms(profile),
     };
     print(&report, out)
@@ -168,6 +187,7 @@ fn samples(states: &States) -> Samples {
         host: states.host.samples,
         idle: states.idle.samples,
         waiting: states.waiting.map(|waiting| waiting.samples),
+        preempted: states.preempted.map(|preempted| preempted.samples),
         unattributed: states.unattributed.samples,
         missed: states.missed,
     }
@@ -211,6 +231,7 @@ fn lines(profile: &Profile) -> Vec<Line<'_>> {
         helper: it.charge.helper.samples,
         host: it.charge.host.samples,
         waiting: profile.states.waiting.map(|_| it.charge.waiting.samples),
+        preempted: profile.states.preempted.map(|_| it.charge.preempted.samples),
         seconds: time(it.charge.all),
     });
     rows.collect()
@@ -228,10 +249,28 @@ fn runs(profile: &Profile) -> Vec<Run<'_>> {
         process: run.process,
         complete: run.complete(),
         seconds: seconds(run.nanos()),
-        hz: run.hz,
-        lost_frames: run.lost_packets,
+        hz: run.rate().map(|rate| (rate.round() as u32).max(1)).or(run.hz),
+        lost_packets: run.lost_packets,
         sampler_cpu_seconds: run.sampler_cpu.map(seconds),
         writer_cpu_seconds: run.writer_cpu.map(seconds),
+    });
+    rows.collect()
+}
+
+fn processes(profile: &Profile) -> Vec<Process<'_>> {
+    let rows = profile.tables.processes.iter().map(|it| Process {
+        pid: it.pid,
+        parent: it.parent.map(|parent| profile.tables[parent].pid),
+        run: it.run.index() + 1,
+        command: &it.command,
+        folder: &it.folder,
+        ending: it.ending.map(|ending| match ending {
+            Ending::Exited => "exited",
+            Ending::Vanished => "vanished",
+            Ending::Replaced => "replaced",
+            Ending::Damaged => "damaged",
+        }),
+        cpu_seconds: it.cpu.nanos().map(seconds),
     });
     rows.collect()
 }
@@ -241,6 +280,7 @@ fn vms(profile: &Profile) -> Vec<Vm<'_>> {
         vm: it.vm.number(),
         name: &profile.tables[it.vm].name,
         run: profile.tables[it.vm].run.index() + 1,
+        pid: profile.tables[it.vm].process.map(|process| profile.tables[process].pid),
         samples: samples(&it.states),
         flags: flags(&it.flags),
     });

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 
-use opscope_format::record::{Begin, Record};
+use opscope_format::record::{Begin, Record, Segment};
 use opscope_format::{Encoder, Scanner};
 
 use crate::Error;
@@ -45,7 +45,7 @@ fn opening(packets: &mut Scanner<impl Read>) -> Result<Vec<u8>, Error> {
                     return Ok([opening.take(), held].concat());
                 }
                 Record::Clock(clock) => first_time = first_time.or(Some(clock.time)),
-                Record::Segment(segment) if segment.number == 0 => continue,
+                Record::Segment(Segment { number: 0, .. }) => continue,
                 _ => {}
             }
             midway = true;

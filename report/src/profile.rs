@@ -7,18 +7,19 @@ mod buckets;
 mod join;
 mod ledger;
 mod sampling;
+mod shared;
 mod stacks;
 mod totals;
 mod tree;
 mod weight;
 
-use opscope_format::State;
+use opscope_format::{State, Status};
 
 pub(crate) use sampling::Sampling;
 pub use tree::{CallTree, Node, NodeId};
-pub use weight::{Charge, Weight};
+pub use weight::{Activity, Charge, Weight};
 
-use crate::tables::{FunctionId, Tables, VmId};
+use crate::tables::{FunctionId, LabelSetId, Run, Tables, VmId};
 
 /// What a recording says, about the VMs that [`Options`](crate::Options) selects.
 ///
@@ -63,11 +64,20 @@ pub struct States {
     pub host: Weight,
     /// Not running.
     pub idle: Weight,
-    /// The part of `host` spent off the CPU, or `None` if no run tells.
+    /// The samples in any state but idle whose thread was blocked by its own call, or `None` if no
+    /// run tells.
     pub waiting: Option<Weight>,
+    /// The part of `waiting` in host code.
+    pub host_waiting: Weight,
+    /// The samples in any state but idle whose thread was ready to run and had no CPU, or `None` if
+    /// no run tells.
+    pub preempted: Option<Weight>,
     /// The running samples whose code is not known.
     pub unattributed: Weight,
-    /// The ticks that were due and not taken, which are in none of the above.
+    /// How many base periods all the samples stand for. This is more than their number if the
+    /// sampler backed off from a VM at rest.
+    pub periods: u64,
+    /// The base periods in which a tick was due and not taken, which are in none of the above.
     pub missed: u64,
 }
 
@@ -96,6 +106,9 @@ impl std::ops::AddAssign for States {
         self.host += other.host;
         self.idle += other.idle;
         self.waiting = self.waiting.into_iter().chain(other.waiting).reduce(|a, b| a + b);
+        self.host_waiting += other.host_waiting;
+        self.preempted = self.preempted.into_iter().chain(other.preempted).reduce(|a, b| a + b);
+        self.periods = self.periods.saturating_add(other.periods);
         self.unattributed += other.unattributed;
         self.missed = self.missed.saturating_add(other.missed);
     }
@@ -161,7 +174,7 @@ pub struct FlagSamples {
     pub weight: Weight,
 }
 
-/// The samples of one VM, in order. Each weighs its run's [period](crate::tables::Run::period).
+/// The samples of one VM, in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Timeline {
     /// The VM.
@@ -170,48 +183,60 @@ pub struct Timeline {
     pub moments: Vec<Moment>,
 }
 
-/// One sample.
+/// One sample, or several equal ones in a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
-    /// Nanoseconds since its run began, to within two periods. It never goes back.
+    /// The time of the first, in nanoseconds since its run began, to within two base periods. It
+    /// never goes back.
     pub time: u64,
+    /// How many samples it is, one period apart.
+    pub count: u64,
+    /// How many of its run's [base periods](crate::tables::Run::period) each of them stands for.
+    pub period: u32,
     /// Its stack, or `None` if the VM was idle.
     pub stack: Option<NodeId>,
     /// The VM's state, or `None` if it was idle.
     pub state: Option<State>,
-    /// Whether the VM's thread was off the CPU.
-    pub waiting: bool,
+    /// The status of the VM's thread.
+    pub status: Status,
     /// The highest flag that was set, or 0 for none.
     pub flag: u8,
+    /// Its labels.
+    pub labels: Option<LabelSetId>,
 }
 
 impl Profile {
-    /// The sampling rate asked for, if all runs agree on it.
+    /// The sampling rate asked for, if all runs have one and agree on it.
     pub fn hz_asked(&self) -> Option<u32> {
-        let mut rates = self.vms.iter().map(|it| self.tables[self.tables[it.vm].run].hz);
-        let first = rates.next().unwrap_or(self.tables.runs.first()?.hz)?;
+        let asked = |run: &Run| run.hz.filter(|_| !run.by_hand());
+        let mut rates = self.vms.iter().map(|it| asked(&self.tables[self.tables[it.vm].run]));
+        let first = rates.next().unwrap_or(asked(self.tables.runs.first()?))?;
         rates.all(|hz| hz == Some(first)).then_some(first)
     }
 
-    /// The mean time that a sample stands for, in nanoseconds, if there is a sampling rate.
+    /// Whether it is one run, which the program ticked by hand at a rate that was measured.
+    pub(crate) fn by_hand(&self) -> bool {
+        matches!(&self.tables.runs[..], [run] if run.by_hand())
+    }
+
+    /// The mean time that a sample of one base period stands for, in nanoseconds, if there is a
+    /// sampling rate.
     pub fn period(&self) -> Option<f64> {
-        let period = match self.states.total() {
-            Weight { samples: 0, .. } => {
-                self.tables.runs.iter().map(|run| run.period).max()? as f64
-            }
-            Weight { nanos, samples } => nanos as f64 / samples as f64,
+        let period = match self.states.periods {
+            0 => self.tables.runs.iter().map(|run| run.period).max()? as f64,
+            periods => self.states.total().nanos as f64 / periods as f64,
         };
         (period > 0.0).then_some(period)
     }
 
-    /// The samples taken in a second of a VM's recorded time, if any were due.
+    /// The base periods that have a sample, in a second of a VM's recorded time, if any were due.
+    /// Missed ticks lower this, and backing off from a VM at rest does not.
     pub fn hz_achieved(&self) -> Option<f64> {
         let (mut taken, mut seconds) = (0.0, 0.0);
         for VmSamples { vm, states, .. } in &self.vms {
-            let Some(hz @ 1..) = self.tables[self.tables[*vm].run].hz else { continue };
-            let samples = states.total().samples as f64;
-            taken += samples;
-            seconds += (samples + states.missed as f64) / f64::from(hz);
+            let Some(rate) = self.tables[self.tables[*vm].run].rate() else { continue };
+            taken += states.periods as f64;
+            seconds += (states.periods as f64 + states.missed as f64) / rate;
         }
         (seconds > 0.0).then(|| (taken / seconds * 1e3).round() / 1e3)
     }

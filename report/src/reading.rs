@@ -24,6 +24,8 @@ pub struct Options {
     pub stack_lines: bool,
     /// Whether to analyse the GC trace. Without this, its packets are not even decompressed.
     pub heap: bool,
+    /// Whether to leave out all source text, operands and machine code, so that no view has them.
+    pub no_source: bool,
 }
 
 /// The analyses under way. Each sees every record after the tables have, keeps its figures by VM,
@@ -38,8 +40,8 @@ struct Analyses {
 impl Analyses {
     fn new(options: &Options) -> Self {
         let heap = options.heap.then(heap::Analyser::default);
-        let (tables, counting) = Default::default();
-        Self { tables, sampling: Sampling::new(options), counting, heap }
+        let (sampling, counting) = (Sampling::new(options), Counting::new(options));
+        Self { tables: Tables::default(), sampling, counting, heap }
     }
 
     fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
@@ -53,7 +55,7 @@ impl Analyses {
     }
 
     fn finish(mut self, options: &Options) -> Result<Profile, Error> {
-        self.tables.finish(options.vm.as_deref())?;
+        self.tables.finish(options)?;
         let heap = self.heap.and_then(|heap| heap.finish(&mut self.tables));
         let profile = self.sampling.finish(self.tables);
         Ok(Profile { heap, counts: self.counting.finish(&profile.tables), ..profile })
@@ -80,7 +82,7 @@ fn read(input: &mut dyn Read, options: &Options) -> Result<Profile, Error> {
     let mut analyses = Analyses::new(options);
     let mut scratch = Vec::new();
     while let Some(packet) = packets.next_packet()? {
-        analyses.tables.begin_packet(packet.header.sequence);
+        analyses.tables.begin_packet(packet.header);
         let sound = packet.header.contents == Contents::Heap && !options.heap
             || packet
                 .payload(&mut scratch)?

@@ -62,6 +62,9 @@ fn heading(profile: &Profile) -> String {
         (Some(0), _) if taken == 0 => "sampling off".into(),
         (_, None) if taken == 0 => "no samples".into(),
         (_, None) => samples,
+        (None, Some(achieved)) if profile.by_hand() => {
+            format!("{samples} at {} Hz (ticked by hand)", hz(achieved))
+        }
         (None, Some(achieved)) => {
             format!("{samples} at mixed rates, {} Hz on average", hz(achieved))
         }
@@ -73,7 +76,10 @@ fn heading(profile: &Profile) -> String {
         0 => String::new(),
         missed => format!(", {} missed", text::count(missed)),
     };
-    format!("{subject}{}, {sampling}{missed}", text::duration(profile.tables.nanos() as f64))
+    let wall = text::duration(profile.tables.nanos() as f64);
+    let cpu =
+        profile.tables.cpu_nanos().map(|cpu| format!(" ({} CPU)", text::duration(cpu as f64)));
+    format!("{subject}{wall}{}, {sampling}{missed}", cpu.unwrap_or_default())
 }
 
 /// What the profiler's own threads took.
@@ -113,9 +119,11 @@ fn states(profile: &Profile) -> Table<'static> {
         ("  interpreter", states.interpreter),
         ("  JIT", states.jit),
         ("  helper", states.helper),
+        ("  (waiting, among these)", states.waiting.unwrap_or_default() - states.host_waiting),
         ("host", states.host),
-        ("  waiting", states.waiting.unwrap_or_default()),
+        ("  waiting", states.host_waiting),
         ("idle", states.idle),
+        ("(preempted, among the above)", states.preempted.unwrap_or_default()),
         ("(unattributed, among the above)", states.unattributed),
     ] {
         if !weight.is_zero() {
@@ -126,21 +134,30 @@ fn states(profile: &Profile) -> Table<'static> {
 }
 
 fn vms(profile: &Profile, top: usize) -> Table<'static> {
-    let mut table =
-        Table::new([Right("Share"), Right("Samples"), Right("Idle"), Right("VM"), Left("Name")]);
+    let mut table = Table::new([
+        Right("Share"),
+        Right("Samples"),
+        Right("Idle"),
+        Right("Process"),
+        Right("VM"),
+        Left("Name"),
+    ]);
     let running = profile.states.running();
     if profile.vms.len() < 2 || running.is_zero() {
         return table;
     }
     let mut vms: Vec<_> = profile.vms.iter().collect();
     vms.sort_by_key(|vm| Reverse(vm.states.running()));
+    let tables = &profile.tables;
     for it in vms.iter().take(top) {
+        let process = tables[it.vm].process.filter(|_| tables.processes.len() > 1);
         table.row([
             text::percent(it.states.running().share(running)),
             text::count(it.states.running().samples),
             share(it.states.idle, it.states.total()),
+            process.map(|process| tables[process].pid.to_string()).unwrap_or_default(),
             it.vm.number().to_string(),
-            profile.tables[it.vm].name.clone(),
+            tables[it.vm].name.clone(),
         ]);
     }
     table

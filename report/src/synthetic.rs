@@ -15,8 +15,10 @@
 
 use opscope_format::heap::Event;
 use opscope_format::record::{self, Encode, Text};
-use opscope_format::{Encoder, Flags, State, Status};
-use opscope_format::{HeapPacker, Spot, TickPacker, Ticked, WalkPacker, Walked};
+use opscope_format::{
+    Answer, AnswerPacker, Encoder, Flags, HeapPacker, SamplePacker, Spot, State, Status,
+    TickPacker, Ticked, WalkPacker, Walked,
+};
 
 use crate::{Options, Profile};
 
@@ -27,8 +29,12 @@ pub struct Recording {
     pub vm: u32,
     /// The flag word of the ticks to come.
     pub flags: Flags,
-    /// Whether the ticks to come are waiting.
-    pub waiting: bool,
+    /// The status of the thread in the ticks to come.
+    pub status: Status,
+    /// How many base periods each of the ticks to come stands for; 1 at first.
+    pub period: u32,
+    /// The label set of the ticks to come.
+    pub labels: u32,
     /// How many ticks are missed before the next.
     pub missed: u64,
     /// The source that the functions to come are in.
@@ -44,6 +50,8 @@ pub struct Recording {
     hz: u32,
     bytes: Vec<u8>,
     encoder: Encoder,
+    /// How many segments it has. With none, ticks and walks go in the records that firmware sends.
+    segments: u32,
     opcodes: Vec<String>,
     names: u32,
     /// For each VM, its ticks so far and the periods that they took.
@@ -75,16 +83,38 @@ impl Recording {
     /// A run at `hz` that tells waiting, with one VM named `main`.
     pub fn new(hz: u32) -> Self {
         let mut recording = Self::midway(hz, 0);
+        recording.segment().add_vm("main");
+        recording
+    }
+
+    /// The same in the records of version 1, which firmware still sends.
+    pub fn version_1(hz: u32) -> Self {
+        let mut recording = Self::midway(hz, 0);
         recording.begin(false).add_vm("main");
         recording
     }
 
-    /// A capture with no record yet, whose first packet has the number `sequence`.
+    /// Starts a segment. It is for the caller to repeat the definitions.
+    pub fn segment(&mut self) -> &mut Self {
+        let (number, time, hz) = (self.segments, self.time(), self.hz);
+        self.encoder.start_segment(record::Segment { number, time, hz });
+        self.segments += 1;
+        self.begin(number != 0)
+    }
+
+    /// The encoder, for what has no method here.
+    pub fn encoder(&mut self) -> &mut Encoder {
+        &mut self.encoder
+    }
+
+    /// A capture of a serial line with no record yet, whose first packet has the number `sequence`.
     pub fn midway(hz: u32, sequence: u16) -> Self {
         Self {
             vm: 0,
             flags: Flags::INITIAL,
-            waiting: false,
+            status: Status::Unknown,
+            period: 1,
+            labels: 0,
             missed: 0,
             source: None,
             location: 0x1000,
@@ -94,6 +124,7 @@ impl Recording {
             hz,
             bytes: Vec::new(),
             encoder: Encoder::midway(sequence),
+            segments: 0,
             opcodes: Vec::new(),
             names: 0,
             clocks: Vec::new(),
@@ -139,17 +170,20 @@ impl Recording {
         })
     }
 
-    /// Ends the packet under way.
+    /// Ends the packets under way.
     pub fn flush(&mut self) -> &mut Self {
         self.encoder.flush();
         self.bytes.append(&mut self.encoder.take());
         self
     }
 
-    /// Drops the packet under way, as a bad line would.
+    /// Drops the packets under way, or else a packet with nothing of note, as a bad line would.
     pub fn lose_packet(&mut self) -> &mut Self {
-        // Any record will do to keep the packet from being empty.
-        self.record(record::Clock { time: 0 }).encoder.flush();
+        self.bytes.append(&mut self.encoder.take());
+        self.encoder.flush();
+        if self.encoder.pending() == 0 {
+            self.record(record::Clock { time: 0 }).encoder.flush();
+        }
         self.encoder.take();
         self
     }
@@ -165,7 +199,12 @@ impl Recording {
     pub fn add_source(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
         self.names += 1;
         self.source = Some(self.names);
-        self.record(record::Source { source: self.names, at: 0, bytes: Text(text.as_ref()) })
+        if self.segments == 0 {
+            let bytes = Text(text.as_ref());
+            return self.record(record::Source { source: self.names, at: 0, bytes });
+        }
+        self.encoder.put_text(self.names, text.as_ref());
+        self
     }
 
     /// The number of the opcode with this name, which is defined if it is new.
@@ -246,35 +285,61 @@ impl Recording {
 
     /// Adds `count` ticks that found `spot` in the slot, and no walk.
     pub fn ticks(&mut self, count: u64, spot: Spot) -> &mut Self {
-        let (mut packer, mut packed) = (TickPacker::<2>::default(), Vec::new());
-        let Self { vm, flags, waiting, epoch, .. } = *self;
-        let status = if waiting { Status::Waiting } else { Status::Unknown };
-        let (ticks, period) = &mut self.clocks[vm as usize];
-        let first = *ticks;
-        *ticks += count;
-        for _ in 0..count {
-            let missed = std::mem::take(&mut self.missed);
-            *period += missed + 1;
-            packer.pack(
-                &mut packed,
-                Ticked { spot, epoch, flags, status, missed, time: *period, ..Ticked::default() },
-            );
+        let (vm, first, mut packed) = (self.vm, self.clocks[self.vm as usize].0, Vec::new());
+        if self.segments == 0 {
+            let mut packer = TickPacker::<2>::default();
+            (0..count).for_each(|_| packer.pack(&mut packed, self.next_ticks(1, spot)));
+            return self.record(record::Ticks { vm, first, packed: Text(&packed) });
         }
-        self.record(record::Ticks { vm, first, packed: Text(&packed) })
+        let mut packer = SamplePacker::default();
+        (0..count).for_each(|_| packer.pack(&mut packed, self.next_ticks(1, spot)));
+        self.encoder.put_samples(record::Samples { vm, first, packed: Text(&packed) });
+        self
+    }
+
+    /// Adds the same as [`Recording::ticks`], as one tick with a run length.
+    pub fn equal_ticks(&mut self, count: u64, spot: Spot) -> &mut Self {
+        let (vm, first, mut packed) = (self.vm, self.clocks[self.vm as usize].0, Vec::new());
+        SamplePacker::default().pack(&mut packed, self.next_ticks(count, spot));
+        self.encoder.put_samples(record::Samples { vm, first, packed: Text(&packed) });
+        self
+    }
+
+    /// The current VM's next `count` ticks, which its clock moves past.
+    fn next_ticks(&mut self, count: u64, spot: Spot) -> Ticked {
+        let Self { flags, status, epoch, period, labels, .. } = *self;
+        let missed = std::mem::take(&mut self.missed);
+        let (ticks, periods) = &mut self.clocks[self.vm as usize];
+        let time = *periods + missed + u64::from(period);
+        let tick = Ticked { spot, epoch, flags, status, missed, time, period, labels, count };
+        (*ticks, *periods) = (*ticks + count, tick.last_time());
+        tick
     }
 
     /// Adds a walk, outermost frame first, that answers the last `ticks` ticks.
     pub fn walk(&mut self, ticks: u64, cut: bool, frames: &[Spot]) -> &mut Self {
-        let (first, epoch) = (self.clocks[self.vm as usize].0 - ticks, self.epoch);
-        let mut packed = Vec::new();
-        WalkPacker::<2>::default().pack(&mut packed, Walked { first, ticks, epoch, cut, frames });
-        self.record(record::Walks { vm: self.vm, packed: Text(&packed) })
+        self.walk_from(self.clocks[self.vm as usize].0 - ticks, ticks, cut, frames)
+    }
+
+    /// Adds a walk that answers `ticks` ticks from the one with the number `first`.
+    pub fn walk_from(&mut self, first: u64, ticks: u64, cut: bool, frames: &[Spot]) -> &mut Self {
+        let (vm, epoch, mut packed) = (self.vm, self.epoch, Vec::new());
+        if self.segments == 0 {
+            WalkPacker::<2>::default()
+                .pack(&mut packed, Walked { first, ticks, epoch, cut, frames });
+            return self.record(record::Walks { vm, packed: Text(&packed) });
+        }
+        let stack =
+            self.encoder.stack(&[if cut { &[Spot::IDLE][..] } else { &[] }, frames].concat());
+        AnswerPacker::default().pack(&mut packed, Answer { first, ticks, epoch, stack });
+        self.encoder.put_samples(record::StackWalks { vm, packed: Text(&packed) });
+        self
     }
 
     /// The time that the ticks so far have taken.
     pub fn time(&self) -> u64 {
         let periods = self.clocks.iter().map(|&(_, periods)| periods).max().unwrap_or(0);
-        (periods * 1_000_000_000).checked_div(self.hz.into()).unwrap_or(0)
+        (u128::from(periods) * 1_000_000_000).checked_div(self.hz.into()).unwrap_or(0) as u64
     }
 
     /// The recording so far, as a killed run leaves it.

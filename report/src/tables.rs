@@ -1,26 +1,35 @@
-//! What a recording defines: its runs, VMs, code and source, which every analysis refers to.
+//! What a recording defines: its runs, processes, VMs, code and source, which every analysis refers to.
 //!
 //! A recording's own numbers hold within one run. The handles here hold across all of them, and
 //! index the [`Tables`]: `tables[block].instructions`.
 
 mod block;
+mod file;
 mod function;
 mod locations;
+mod process;
 mod run;
 mod source;
 mod space;
 
+use std::collections::BTreeMap;
+
+use opscope_format::packet::Header;
 use opscope_format::record::{Lost, Record};
 use rustc_hash::FxHashMap;
 
-pub use block::{Block, Instruction, Site, Successor};
+pub use block::{Block, Instruction, Site, Successors};
+pub use file::{File, Revision};
 pub use function::{Function, Kind};
 pub(crate) use locations::Epochs;
+pub use opscope_format::Successor;
+pub use opscope_format::record::{Ending, Omitted};
+pub use process::{Process, Reading};
 pub use run::{Losses, Measurement, Run, Vm};
 pub use source::Source;
 pub use space::Space;
 
-use crate::{Error, text};
+use crate::{Error, Options, text};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $handle:ident: $table:ident[$item:ty],)*) => {$(
@@ -53,6 +62,8 @@ macro_rules! handles {
 handles! {
     /// A [`Run`].
     RunId: runs[Run],
+    /// A [`Process`].
+    ProcessId: processes[Process],
     /// A [`Vm`].
     VmId: vms[Vm],
     /// A [`Space`].
@@ -61,9 +72,16 @@ handles! {
     BlockId: blocks[Block],
     /// A [`Source`].
     SourceId: sources[Source],
+    /// A [`File`].
+    FileId: files[File],
+    /// A [`LabelSet`].
+    LabelSetId: label_sets[LabelSet],
     /// A [`Function`].
     FunctionId: functions[Function],
 }
+
+/// The labels that a program has put on some samples: values by key, as safe text.
+pub type LabelSet = BTreeMap<String, String>;
 
 impl VmId {
     /// The number by which people know the VM: its place in the recording, from 1.
@@ -77,6 +95,8 @@ impl VmId {
 pub struct Tables {
     /// The runs, in order. The last is the one being read.
     pub runs: Vec<Run>,
+    /// The processes of all runs. Firmware, and a recording of version 1, has none.
+    pub processes: Vec<Process>,
     /// The VMs of all runs.
     pub vms: Vec<Vm>,
     /// The code spaces of all runs.
@@ -85,6 +105,10 @@ pub struct Tables {
     pub blocks: Vec<Block>,
     /// The source texts. After reading, all blocks with equal texts refer to the same one.
     pub sources: Vec<Source>,
+    /// The files that code was loaded from.
+    pub files: Vec<File>,
+    /// The label sets, each once for every segment that has it.
+    pub label_sets: Vec<LabelSet>,
     /// The functions: one for all blocks that are the same. It is empty until reading ends.
     pub functions: Vec<Function>,
     /// The hardware and kernel counters, added up over all runs.
@@ -94,8 +118,12 @@ pub struct Tables {
     /// Whether the recording ends inside a packet.
     pub cut: bool,
     numbers: Numbers,
-    /// The sequence number of the packet being read.
-    sequence: u16,
+    /// Whether [`Options::no_source`] has removed the source text and the operands.
+    pub(crate) source_removed: bool,
+    /// The header of the packet being read.
+    header: Header,
+    /// Whether the run had no segment yet when that packet began.
+    before_segments: bool,
     /// The functions that are not blocks, by kind and name.
     named: FxHashMap<(Kind, String), FunctionId>,
     measured: FxHashMap<String, usize>,
@@ -107,6 +135,10 @@ struct Numbers {
     vms: FxHashMap<u32, VmId>,
     spaces: FxHashMap<u32, SpaceId>,
     sources: FxHashMap<u32, SourceId>,
+    files: FxHashMap<u32, FileId>,
+    processes: FxHashMap<u32, ProcessId>,
+    /// These hold within the current segment.
+    label_sets: FxHashMap<u32, LabelSetId>,
 }
 
 impl Tables {
@@ -155,6 +187,11 @@ impl Tables {
         })
     }
 
+    /// The label set that has this number in the segment being read, if it is defined.
+    pub(crate) fn label_set(&self, number: u32) -> Option<LabelSetId> {
+        self.numbers.label_sets.get(&number).copied()
+    }
+
     /// The block that a VM's records call `code`, if it is defined by now.
     pub fn block(&self, vm: VmId, code: u64) -> Option<BlockId> {
         self[self[vm].space?].block(code)
@@ -200,10 +237,20 @@ impl Tables {
                 let source = self.source(piece.source);
                 self.sources[source.index()].add(piece.at, piece.bytes.0);
             }
+            Record::File(file) => self.define_file(&file),
+            Record::Segment(_) => self.numbers.label_sets = FxHashMap::default(),
+            Record::Label(label) if label.set != 0 => {
+                let set = *self.numbers.label_sets.entry(label.set).or_insert_with(|| {
+                    self.label_sets.push(LabelSet::new());
+                    LabelSetId::at(self.label_sets.len() - 1)
+                });
+                self.label_sets[set.index()]
+                    .insert(text::name(label.key.0), text::name(label.value.0));
+            }
             Record::Code(code) => {
-                let (space, source) = (self.space(code.space), code.source.map(|n| self.source(n)));
+                let (space, file) = (self.space(code.space), code.source.map(|n| self.file(n)));
                 if self.spaces[space.index()].add(&code, BlockId::at(self.blocks.len())) {
-                    self.blocks.push(Block::new(&code, space, source));
+                    self.blocks.push(Block::new(&code, space, file));
                 }
             }
             Record::Instruction(it) => self.amend(it.space, it.code, |block| block.add(&it)),
@@ -227,7 +274,7 @@ impl Tables {
                 };
                 losses.add(gap.lost, gap.count);
             }
-            _ => {}
+            _ => self.follow_process(record),
         }
     }
 
@@ -241,11 +288,15 @@ impl Tables {
     }
 
     /// Ends the reading: selects the VMs, and gives each block its function.
-    pub(crate) fn finish(&mut self, wanted: Option<&str>) -> Result<(), Error> {
-        if let Some(wanted) = wanted {
+    pub(crate) fn finish(&mut self, options: &Options) -> Result<(), Error> {
+        if let Some(wanted) = &options.vm {
             self.select(wanted)?;
         }
+        self.merge_sources();
         self.merge_functions();
+        if options.no_source {
+            self.remove_source();
+        }
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use opscope_format::packet::{self, BadHeader, Compression, Contents, Header};
 use opscope_format::record::*;
-use opscope_format::{Flags, MAX_DEPTH, State, Status};
+use opscope_format::{Flags, MAX_DEPTH, SamplePacker, State, Status};
 use opscope_format::{Spot, TickPacker, TickReader, Ticked, WalkPacker, WalkReader, Walked};
 use proptest::collection::vec;
 use proptest::prelude::{Just, Strategy, any, prop_assert, prop_assert_eq, prop_oneof, proptest};
@@ -104,6 +104,40 @@ fn records<'a>(integers: &[u64], bytes: &'a [u8]) -> Vec<Record<'a>> {
             reason: text(),
         }),
     ];
+    let (process, hash) = (int(), u128::from(long()).pow(2).to_le_bytes());
+    records.extend([
+        Record::Segment(Segment { number: int(), time, hz: int() }),
+        Record::Process(Process {
+            process,
+            parent: counter,
+            pid: int(),
+            time,
+            folder: text(),
+            command: name,
+        }),
+        Record::VmProcess(VmProcess { vm, process }),
+        Record::Unrecorded(Unrecorded { process, children: long() }),
+        Record::ThreadTime(ThreadTime {
+            process,
+            thread: int(),
+            time,
+            cpu: yes().then(long),
+            preempted: yes().then(long),
+        }),
+        Record::Rounds(Rounds { time, rounds: long() }),
+        Record::Samples(Samples { vm, first: long(), packed: text() }),
+        Record::Stacks(Stacks { first: int(), packed: text() }),
+        Record::StackWalks(StackWalks { vm, packed: text() }),
+        Record::Label(Label { set: int(), key: name, value: text() }),
+        Record::Counts(Counts { vm, code, table: int(), packed: text() }),
+        Record::Unknown(u8::MAX, text()),
+    ]);
+    let endings = [Ending::Exited, Ending::Vanished, Ending::Replaced, Ending::Damaged];
+    records.extend(endings.map(|ending| Record::ProcessEnd(ProcessEnd { process, time, ending })));
+    records.extend([None, Some(Omitted::Data), Some(Omitted::NoSource)].map(|omitted| {
+        let (hash, path) = (yes().then_some(hash), yes().then(text));
+        Record::File(File { source: int(), text: counter, hash, path, omitted })
+    }));
     records.extend(buckets.map(|bucket| Record::Tally(Tally { vm, bucket, ticks: int() })));
     let losses = [Lost::Ticks, Lost::Walks, Lost::HeapEvents, Lost::Code];
     records.extend(losses.map(|lost| Record::Gap(Gap { of: vm, lost, count: long() })));
@@ -188,6 +222,28 @@ proptest! {
     }
 
     #[test]
+    fn samples_round_trip(
+        steps in vec((spot(), 0..4usize, [mostly(0), mostly(0), mostly(0), mostly(1), mostly(0), mostly(1)]), 0..100),
+    ) {
+        let (mut packer, mut packed) = (SamplePacker::default(), Vec::new());
+        let (mut tick, mut written) = (Ticked::default(), Vec::new());
+        for (spot, status, [newer, missed, late, period, labels, count]) in steps {
+            let status = [Status::Unknown, Status::Running, Status::Preempted, Status::Waiting][status];
+            let (epoch, period, labels) = (tick.epoch.wrapping_add(newer), period as u32, labels as u32);
+            let time = [missed, late, period.into()].into_iter().fold(tick.last_time(), u64::wrapping_add);
+            tick = Ticked { spot, epoch, status, missed, time, period, labels, count, ..tick };
+            packer.pack(&mut packed, tick);
+            written.extend((count != 0).then_some(Ticked { period: period.max(1), ..tick }));
+        }
+        let read = Vec::from_iter(TickReader::samples(&packed).map(Result::unwrap));
+        prop_assert_eq!(read.len(), written.len());
+        for (read, tick) in read.into_iter().zip(written) {
+            prop_assert!(read.time.abs_diff(tick.time) <= 2);
+            prop_assert_eq!(Ticked { time: tick.time, ..read }, tick);
+        }
+    }
+
+    #[test]
     fn walks_round_trip(
         steps in vec((mostly(0), mostly(1), mostly(0), any::<bool>(), 0..6usize, vec(spot(), 0..6)), 0..40),
         deep in prop_oneof![Just(0), Just(MAX_DEPTH - 4)],
@@ -211,6 +267,20 @@ proptest! {
         }
         prop_assert_eq!(reader.read(), Ok(None));
     }
+}
+
+#[test]
+fn unknown_records_and_extra_fields_are_skipped() {
+    let mut payload = &[99, 2, 0xff, 0xff, Rounds::TAG, 4, 5, 6, 0xff, 0xff, Clock::TAG, 7][..];
+    for expected in [
+        Record::Unknown(99, Text(&[0xff, 0xff])),
+        Record::Rounds(Rounds { time: 5, rounds: 6 }),
+        Record::Clock(Clock { time: 7 }),
+    ] {
+        assert_eq!(Record::decode(&mut payload), Ok(expected));
+    }
+    // A field may not reach past its record's length.
+    assert!(Record::decode(&mut &[Rounds::TAG, 1, 5, 6][..]).is_err());
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What is written comes back when it is read.
 
 mod coding;
+mod encoder;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

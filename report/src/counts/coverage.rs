@@ -46,15 +46,16 @@ impl Coverage {
             let path = paths.entry(label).or_insert_with(|| path_of(label, selection));
             if path.is_some() {
                 let order = spellings.len();
-                let (_, file) =
-                    spellings.entry((label, block.source)).or_insert((order, File::default()));
+                let (_, file) = spellings
+                    .entry((label, block.source, block.revision))
+                    .or_insert((order, File::default()));
                 file.add(block.name.as_deref(), block.line, &block.instructions, counts);
             }
         }
         let mut spellings: Vec<_> = spellings.into_iter().collect();
         spellings.sort_by_key(|&(_, (order, _))| order);
         let mut files = BTreeMap::<_, Versions>::new();
-        for ((label, source), (_, mut file)) in spellings {
+        for ((label, source, _), (_, mut file)) in spellings {
             if let Some(source) = source {
                 file.keep_within(tables[source].line_count());
             }

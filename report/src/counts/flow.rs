@@ -8,7 +8,9 @@ use crate::tables::{Block, Instruction};
 
 /// Whether the block has counters, and nothing that they depend on is lost. `None` is a loss.
 pub(super) fn is_counted(block: &Block) -> Option<bool> {
-    let has_edges = |it: &Instruction| it.successors.len() >= it.edges.unwrap_or(0) as usize;
+    let has_edges = |it: &Instruction| {
+        it.successors.as_ref().is_none_or(|to| to.known.len() >= to.declared as usize)
+    };
     (block.whole() && block.instructions.iter().all(has_edges))
         .then(|| block.instructions.first().is_some_and(|first| first.counter.is_some()))
 }
@@ -42,8 +44,8 @@ fn successors(
     from: usize,
 ) -> impl Iterator<Item = (usize, Option<u32>)> {
     let instruction = &instructions[from];
-    let falls_through = instruction.edges.is_none() && from + 1 < instructions.len();
-    let listed = instruction.successors.iter().filter_map(|successor| {
+    let falls_through = instruction.successors.is_none() && from + 1 < instructions.len();
+    let listed = instruction.successors.iter().flat_map(|to| &to.known).filter_map(|successor| {
         let to = instructions.binary_search_by_key(&successor.offset, |it| it.offset).ok()?;
         Some((to, successor.counter))
     });

@@ -3,14 +3,13 @@
 use std::ops::Range;
 
 use opscope_format::State;
-use opscope_format::record::{Bucket, Counting, Tally, Ticks};
-use opscope_format::{Malformed, TickReader};
+use opscope_format::record::{Bucket, Counting, Tally};
+use opscope_format::{Malformed, TickReader, Ticked};
 use rustc_hash::FxHashMap;
 
 use super::{add, sum};
+use crate::profile::Weight;
 use crate::tables::{Run, Site, Tables, VmId};
-
-const NANOS: u128 = 1_000_000_000;
 
 /// The least part of the counted time that ticks must cover, for their time to stand for it.
 const COVERED: f64 = 0.9;
@@ -22,11 +21,11 @@ const MARGIN_NANOS: f64 = 20e6;
 pub(super) struct Timing {
     /// When the VM counted. The last is open, up to `u64::MAX`, while it does.
     spans: Vec<Range<u64>>,
-    /// The ticks that were due in the spans, in any state.
+    /// The base periods that were sampled or missed in the spans, in any state.
     due: u64,
-    /// The interpreter's, by instruction and the opcode that it had then. Ticks that the sender
-    /// counted itself have no instruction.
-    samples: FxHashMap<(Option<Site>, u32), u64>,
+    /// The interpreter's samples, in base periods, by instruction and the opcode that it had then.
+    /// Ticks that the sender counted itself have no instruction.
+    samples: FxHashMap<(Option<Site>, u32), Weight>,
 }
 
 impl Timing {
@@ -52,27 +51,46 @@ impl Timing {
         &mut self,
         tables: &mut Tables,
         vm: VmId,
-        batch: &Ticks<'_>,
+        ticks: TickReader<'_>,
     ) -> Result<(), Malformed> {
-        let Some(hz @ 1..) = tables[tables[vm].run].hz.filter(|_| self.counted()) else {
+        let run = tables[vm].run;
+        if !self.counted() || tables[run].rate().is_none() {
             return Ok(());
-        };
-        for tick in TickReader::new(batch.packed.0) {
+        }
+        for tick in ticks {
             let tick = tick?;
-            let time = u64::try_from(u128::from(tick.period) * NANOS / u128::from(hz)).unwrap_or(0);
-            let span = self.spans.partition_point(|span| span.end <= time);
-            if !self.spans.get(span).is_some_and(|span| span.contains(&time)) {
+            let counted = self.ticks_in_span(&tables[run], &tick);
+            if counted == 0 {
                 continue;
             }
-            add(&mut self.due, tick.missed.saturating_add(1));
+            let weight = Weight::in_periods(counted, tick.period);
+            add(&mut self.due, tick.missed.saturating_add(weight.nanos));
             if tick.spot.state() == State::Interpreter
                 && let (Some(site), _) = tables.resolve(vm, tick.spot.location(), tick.epoch)
                 && let Some(opcode) = tables[site.block].opcode_at(site.offset, tick.epoch)
             {
-                add(self.samples.entry((Some(site), opcode)).or_default(), 1);
+                *self.samples.entry((Some(site), opcode)).or_default() += weight;
             }
         }
         Ok(())
+    }
+
+    /// How many of the equal ticks that `tick` stands for lie in the first span that they reach.
+    fn ticks_in_span(&self, run: &Run, tick: &Ticked) -> u64 {
+        let (first, last) = (run.time_of(tick.time), run.time_of(tick.last_time()));
+        let Some(span) = self.spans.get(self.spans.partition_point(|span| span.end <= first))
+        else {
+            return 0;
+        };
+        let before = |time: u64| match time {
+            _ if time <= first => 0,
+            _ if time > last => tick.count,
+            _ => {
+                let steps = u128::from(time - first) * u128::from(tick.count - 1);
+                steps.div_ceil((last - first).into()) as u64
+            }
+        };
+        before(span.end).saturating_sub(before(span.start))
     }
 
     pub(super) fn tally(&mut self, tally: &Tally) {
@@ -82,7 +100,8 @@ impl Timing {
                 add(&mut self.due, tally.ticks.into())
             }
             Bucket::Opcode(opcode) => {
-                add(self.samples.entry((None, opcode)).or_default(), tally.ticks.into());
+                *self.samples.entry((None, opcode)).or_default() +=
+                    Weight::in_periods(tally.ticks.into(), 1);
             }
             _ => {}
         }
@@ -90,16 +109,16 @@ impl Timing {
 
     /// Whether the VM was sampled for as long as it counted, which a pause would prevent.
     pub(super) fn is_sampled(&self, run: &Run) -> bool {
-        let (Some(hz @ 1..), Some((_, end))) = (run.hz, run.times) else { return false };
+        let (Some(_), Some((_, end))) = (run.rate(), run.times) else { return false };
         let counted =
             sum(self.spans.iter().map(|span| span.end.min(end).saturating_sub(span.start)));
-        let sampled = self.due as f64 * NANOS as f64 / f64::from(hz);
+        let sampled = run.time_of(self.due) as f64;
         self.due != 0 && sampled + MARGIN_NANOS >= counted as f64 * COVERED
     }
 
     /// The samples by opcode. An instruction's executions all go to its last opcode, so the samples
     /// in any that it had before have none to be set against, and are left out.
-    pub(super) fn samples(&self, tables: &Tables) -> impl Iterator<Item = (u32, u64)> {
+    pub(super) fn samples(&self, tables: &Tables) -> impl Iterator<Item = (u32, Weight)> {
         self.samples.iter().filter_map(|(&(site, opcode), &samples)| {
             let is_last =
                 |site: Site| tables[site.block].opcode_at(site.offset, u64::MAX) == Some(opcode);

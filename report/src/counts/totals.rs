@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use opscope_format::Malformed;
-use opscope_format::record::Record;
+use opscope_format::record::{self, Record, Text};
+use opscope_format::{CountReader, Malformed, TickReader};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::jit::Compilations;
 use super::timing::Timing;
 use super::{Counts, FunctionCounts, OpcodeCounts, Pair, add, flow};
+use crate::Options;
 use crate::profile::Weight;
 use crate::tables::{Block, FunctionId, SpaceId, Tables, VmId};
 
@@ -18,8 +19,8 @@ use crate::tables::{Block, FunctionId, SpaceId, Tables, VmId};
 const FEWEST_SAMPLES: u64 = 10;
 
 /// The counts of a recording that is being read.
-#[derive(Default)]
 pub(crate) struct Counting {
+    no_source: bool,
     vms: FxHashMap<VmId, VmCounting>,
     compilations: Compilations,
 }
@@ -32,6 +33,11 @@ struct VmCounting {
 }
 
 impl Counting {
+    pub(crate) fn new(options: &Options) -> Self {
+        let (vms, compilations) = Default::default();
+        Self { no_source: options.no_source, vms, compilations }
+    }
+
     pub(crate) fn record(
         &mut self,
         tables: &mut Tables,
@@ -46,14 +52,22 @@ impl Counting {
                 let totals = vm.totals.entry(count.code).or_default();
                 totals.insert((count.table, count.counter), count.total);
             }
-            Record::JitBlock(block) => self.compilations.define(tables.space(block.space), block),
-            Record::JitEdge(edge) => self.compilations.connect(tables.space(edge.space), edge),
-            Record::Ticks(ticks) => {
-                let id = tables.vm(ticks.vm);
-                if let Some(vm) = self.vms.get_mut(&id) {
-                    vm.timing.ticks(tables, id, ticks)?;
+            Record::Counts(counts) => {
+                let vm = self.vms.entry(tables.vm(counts.vm)).or_default();
+                let totals = vm.totals.entry(counts.code).or_default();
+                for entry in CountReader::new(counts.packed.0) {
+                    let (counter, increase) = entry?;
+                    add(totals.entry((counts.table, counter)).or_default(), increase);
                 }
             }
+            Record::JitBlock(block) => {
+                let text = if self.no_source { Text::default() } else { block.text };
+                self.compilations
+                    .define(tables.space(block.space), &record::JitBlock { text, ..*block });
+            }
+            Record::JitEdge(edge) => self.compilations.connect(tables.space(edge.space), edge),
+            Record::Ticks(it) => self.ticks(tables, it.vm, TickReader::new(it.packed.0))?,
+            Record::Samples(it) => self.ticks(tables, it.vm, TickReader::samples(it.packed.0))?,
             Record::Tally(tally) => {
                 if let Some(vm) = self.vms.get_mut(&tables.vm(tally.vm)) {
                     vm.timing.tally(tally);
@@ -62,6 +76,16 @@ impl Counting {
             _ => {}
         }
         Ok(())
+    }
+
+    fn ticks(
+        &mut self,
+        tables: &mut Tables,
+        vm: u32,
+        ticks: TickReader<'_>,
+    ) -> Result<(), Malformed> {
+        let id = tables.vm(vm);
+        self.vms.get_mut(&id).map_or(Ok(()), |vm| vm.timing.ticks(tables, id, ticks))
     }
 
     /// The counts of the selected VMs, or `None` if none of them counted.
@@ -133,8 +157,7 @@ impl Sums {
         }
         if let Some(space) = tables[id].space.filter(|_| sampled) {
             for (opcode, samples) in vm.timing.samples(tables) {
-                self.opcodes.entry((space, opcode)).or_default().time +=
-                    Weight::new(samples, run.period);
+                self.opcodes.entry((space, opcode)).or_default().time += samples.timed(run.period);
             }
         }
     }

@@ -33,16 +33,19 @@ pub(super) fn pair<'a>(profiles: [&'a Profile; 2]) -> Vec<Pair<'a>> {
     }
     let files = profiles
         .map(|profile| profile.tables.functions.iter().map(|it| &it.file).collect::<BTreeSet<_>>());
-    let texts = profiles.map(|profile| {
-        let functions = profile.tables.functions.iter();
-        let sources: BTreeSet<_> =
-            functions.filter_map(|it| Some((&it.file, it.source?))).collect();
-        sources
-            .into_iter()
-            .map(|(file, source)| (file, profile.tables[source].bytes()))
-            .collect::<BTreeSet<_>>()
+    // A file is known by its text, by its hash, or by both.
+    let contents = profiles.map(|Profile { tables, .. }| {
+        let functions = tables.functions.iter();
+        let loaded: BTreeSet<_> =
+            functions.filter_map(|it| Some((&it.file, tables[it.block?].loaded_from?))).collect();
+        let marks = loaded.into_iter().flat_map(|(name, file)| {
+            let text = tables[file].text.map(|text| (name, tables[text].bytes()));
+            text.into_iter().chain(tables[file].hash.as_ref().map(|hash| (name, &hash[..])))
+        });
+        marks.collect::<BTreeSet<_>>()
     });
-    let unchanged: BTreeSet<_> = texts[0].intersection(&texts[1]).map(|&(file, _)| file).collect();
+    let unchanged: BTreeSet<_> =
+        contents[0].intersection(&contents[1]).map(|&(file, _)| file).collect();
 
     let pairs = match_up(places.into_values().collect(), |function| {
         (!unchanged.contains(&function.file)).then_some((&function.file, &function.name))

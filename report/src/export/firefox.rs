@@ -10,11 +10,10 @@ use fxprof_processed_profile::{
     CpuDelta, MarkerTiming, ProcessHandle, Profile as Document, ReferenceTimestamp,
     SamplingInterval, ThreadHandle, Timestamp,
 };
-use opscope_format::State;
 use rustc_hash::FxHashMap;
 
 use crate::heap::Heap;
-use crate::profile::{Charge, Moment, Timeline};
+use crate::profile::{Activity, Moment, Timeline};
 use crate::tables::{RunId, VmId};
 use crate::{Profile, text};
 use markers::{Collector, Flag};
@@ -22,6 +21,9 @@ use stacks::{Category, Stacks};
 
 /// The nanoseconds without a sample from which a VM is taken to have been paused or stopped.
 const GAP: u64 = 100_000_000;
+
+/// The most samples in the document for equal ones in a row. More share these, evenly spread.
+const MAX_PIECES: u64 = 256;
 
 /// Writes `profile` as the Firefox Profiler's JSON.
 ///
@@ -111,28 +113,48 @@ impl<'a> Writer<'a> {
         thread
     }
 
-    /// A VM's track, its run, and the time that each of its samples stands for.
+    /// A VM's track, its run, and the time that a sample of one base period stands for.
     fn track(&self, vm: VmId) -> (ThreadHandle, Stretch, u64) {
         let run = self.profile.tables[vm].run;
         (self.threads[&vm], self.runs[run.index()], self.profile.tables[run].period)
     }
 
     fn samples(&mut self, timeline: &Timeline) {
-        let (thread, run, period) = self.track(timeline.vm);
+        let (thread, run, base_period) = self.track(timeline.vm);
         let mut before = None;
         for moment in &timeline.moments {
             let category = Category::of(moment);
             let stack = self.stacks.stack(&mut self.document, thread, moment.stack, category);
-            // The viewer draws a track as high as this is of the time since the sample before.
-            let elapsed = before.replace(moment.time).map_or(period, |time| moment.time - time);
-            let busy = match category {
-                Category::Idle | Category::Waiting => 0,
-                _ if elapsed > GAP.max(period.saturating_mul(2)) => period,
-                _ => elapsed,
-            };
-            let (time, cpu) = (run.at(moment.time), CpuDelta::from_nanos(busy));
-            self.document.add_sample(thread, time, stack, cpu, 1);
+            let (mut left, mut taken) = (moment.count, 0);
+            for pieces in (1..=moment.count.min(MAX_PIECES)).rev() {
+                let count = left / pieces;
+                let time = self.time_in(timeline.vm, moment, taken);
+                let periods = count * u64::from(moment.period);
+                let length = periods.saturating_mul(base_period);
+                // The viewer draws a track as high as this is of the time since the sample before.
+                let elapsed = before.replace(time).map_or(length, |then| time.saturating_sub(then));
+                let busy = match category {
+                    Category::Idle | Category::Waiting | Category::Preempted => 0,
+                    _ if elapsed > GAP.max(length.saturating_mul(2)) => length,
+                    _ => elapsed,
+                };
+                let (cpu, weight) = (CpuDelta::from_nanos(busy), periods.try_into());
+                self.document.add_sample(
+                    thread,
+                    run.at(time),
+                    stack,
+                    cpu,
+                    weight.unwrap_or(i32::MAX),
+                );
+                (left, taken) = (left - count, taken + count);
+            }
         }
+    }
+
+    /// The time of the sample with this `index` among those that `moment` stands for.
+    fn time_in(&self, vm: VmId, moment: &Moment, index: u64) -> u64 {
+        let run = &self.profile.tables[self.profile.tables[vm].run];
+        moment.time.saturating_add(run.time_of(index * u64::from(moment.period)))
     }
 
     fn flags(&mut self, timeline: &Timeline) {
@@ -144,7 +166,10 @@ impl<'a> Writer<'a> {
                 continue;
             }
             let next = spans.peek().map_or(u64::MAX, |next| next[0].time);
-            let end = span[span.len() - 1].time.saturating_add(period).min(next);
+            let last = &span[span.len() - 1];
+            let length = period.saturating_mul(last.period.into());
+            let end =
+                self.time_in(timeline.vm, last, last.count - 1).saturating_add(length).min(next);
             let name = names.get(flag).cloned().unwrap_or_else(|| format!("Flag {flag}"));
             let marker = Flag { name: self.document.intern_string(&name), number: *flag };
             self.document.add_marker(thread, run.interval(*start, end - start), marker);
@@ -154,30 +179,22 @@ impl<'a> Writer<'a> {
     /// Adds what the call tree has and the timelines do not: ticks that the sender counted itself.
     fn untimed_samples(&mut self) {
         let Profile { tree, states, timelines, .. } = self.profile;
-        let by_category = |own: Charge| {
-            let [all, helper, host, waiting] =
-                [own.all, own.helper, own.host, own.waiting].map(|weight| weight.samples);
-            [all.saturating_sub(helper.saturating_add(host)), helper, host - waiting, waiting]
-        };
-        let categories = [Category::Untold, Category::Helper, Category::Host, Category::Waiting];
-        let mut left: Vec<_> = tree.nodes.iter().map(|node| by_category(node.own)).collect();
-        let mut idle = states.idle.samples;
+        let mut left: Vec<_> = tree.nodes.iter().map(|node| node.own.by_activity()).collect();
+        let mut idle = states.idle;
         for moment in timelines.iter().flat_map(|timeline| &timeline.moments) {
-            let count = match (moment.stack, moment.state) {
-                (None, _) => &mut idle,
-                (Some(node), Some(State::Helper)) => &mut left[node.index()][1],
-                (Some(node), Some(State::Host)) => {
-                    &mut left[node.index()][2 + usize::from(moment.waiting)]
+            let rest = match moment.stack.zip(moment.state) {
+                Some((node, state)) => {
+                    &mut left[node.index()][Activity::of(state, moment.status) as usize].1
                 }
-                (Some(node), _) => &mut left[node.index()][0],
+                None => &mut idle,
             };
-            *count = count.saturating_sub(1);
+            rest.samples = rest.samples.saturating_sub(moment.count);
         }
-        let running = tree.iter().zip(left).flat_map(|((node, _), counts)| {
-            categories.into_iter().zip(counts).map(move |(it, count)| (Some(node), it, count))
+        let running = tree.iter().zip(left).flat_map(|((node, _), parts)| {
+            parts.map(|(activity, weight)| (Some(node), activity.into(), weight.samples))
         });
         let mut track = None;
-        for (node, category, mut count) in running.chain([(None, Category::Idle, idle)]) {
+        for (node, category, mut count) in running.chain([(None, Category::Idle, idle.samples)]) {
             while count != 0 {
                 let thread =
                     *track.get_or_insert_with(|| self.thread(RunId::at(0), 0, "[without times]"));

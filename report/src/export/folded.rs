@@ -15,10 +15,12 @@ use crate::profile::Weight;
 
 /// Writes `profile` as folded stacks.
 ///
-/// The counts add up to its samples. Where runs differ in rate, they are shared out by time.
+/// A sample counts once for each base period that it stands for. Where runs differ in rate, the
+/// total is shared out by time.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let labels = Labels::new(&profile.tables);
-    let mut counts = Counts { whole: profile.states.total(), so_far: Weight::default(), given: 0 };
+    let (nanos, periods) = (profile.states.total().nanos, profile.states.periods);
+    let mut counts = Counts { nanos, periods, so_far: Weight::default(), given: 0 };
     let mut row = |stack: &str, weight| match counts.take(weight) {
         0 => Ok(()),
         count => writeln!(out, "{stack} {count}"),
@@ -38,9 +40,11 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     row(IDLE, profile.states.idle)
 }
 
-/// Turns time into whole samples of the mean period. Rounding the running sum keeps the total.
+/// Turns time into whole base periods of the mean length. Rounding the running sum keeps the total.
 struct Counts {
-    whole: Weight,
+    /// The whole profile in both units.
+    nanos: u64,
+    periods: u64,
     so_far: Weight,
     given: u64,
 }
@@ -48,8 +52,8 @@ struct Counts {
 impl Counts {
     fn take(&mut self, weight: Weight) -> u64 {
         self.so_far += weight;
-        let (samples, nanos) = (u128::from(self.whole.samples), u128::from(self.whole.nanos));
-        let due = (u128::from(self.so_far.nanos) * samples + nanos / 2)
+        let (periods, nanos) = (u128::from(self.periods), u128::from(self.nanos));
+        let due = (u128::from(self.so_far.nanos) * periods + nanos / 2)
             .checked_div(nanos)
             .map_or(self.so_far.samples, |due| due as u64);
         due.saturating_sub(std::mem::replace(&mut self.given, due))

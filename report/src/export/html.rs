@@ -42,6 +42,8 @@ struct Data<'a> {
     program: String,
     started: Option<u64>,
     nanoseconds: u64,
+    #[serde(rename = "cpuNanoseconds")]
+    cpu_nanoseconds: Option<u64>,
     hz: Hz,
     counters: Vec<Counter<'a>>,
     #[serde(flatten)]
@@ -53,6 +55,8 @@ struct Data<'a> {
 struct Hz {
     asked: Option<u32>,
     achieved: Option<f64>,
+    #[serde(rename = "byHand")]
+    by_hand: bool,
 }
 
 #[derive(Serialize)]
@@ -84,9 +88,10 @@ pub fn write<E: From<io::Error>>(
     let mut catalogue = Catalogue::default();
     let mut scopes = vec![Scope::new(profile, &mut catalogue)];
     for VmSamples { vm, .. } in separate_vms(profile) {
-        // A VM whose definition is lost may show in GC frames alone, and moves the others' numbers.
-        let heap = profile.heap.is_some();
-        let options = Options { vm: Some(vm.number().to_string()), heap, ..Options::default() };
+        // A VM whose definition is lost may show in GC packets alone, and moves the others' numbers.
+        let (heap, no_source) = (profile.heap.is_some(), profile.tables.source_removed);
+        let options =
+            Options { vm: Some(vm.number().to_string()), heap, no_source, ..Options::default() };
         scopes.push(Scope::new(&read(&options)?, &mut catalogue));
     }
     if profile.vms.len() > MAX_VMS {
@@ -121,7 +126,12 @@ fn data(profile: &Profile, catalogue: Catalogue, scopes: Vec<Scope>) -> Data<'_>
         program,
         started: runs.first().map(|run| run.unix_time / 1_000_000).filter(|&time| time != 0),
         nanoseconds: profile.tables.nanos(),
-        hz: Hz { asked: profile.hz_asked(), achieved: profile.hz_achieved() },
+        cpu_nanoseconds: profile.tables.cpu_nanos(),
+        hz: Hz {
+            asked: profile.hz_asked(),
+            achieved: profile.hz_achieved(),
+            by_hand: profile.by_hand(),
+        },
         counters: counters.collect(),
         catalogue,
         scopes,

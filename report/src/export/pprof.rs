@@ -13,7 +13,7 @@ use super::labels::{IDLE, Labels};
 use super::sites::{self, Allocations};
 use crate::Profile;
 use crate::heap::HeapProfile;
-use crate::profile::{Charge, Weight};
+use crate::profile::{Activity, Weight};
 use crate::tables::FunctionId;
 
 const WALL: (&str, &str) = ("wall", "nanoseconds");
@@ -30,7 +30,7 @@ const MAPPING: u64 = 1;
 /// Writes `profile` as a gzipped pprof profile.
 ///
 /// Read it with [`Options::stack_lines`](crate::Options::stack_lines). Each sample has the label
-/// `state`: `vm`, `helper`, `host`, `waiting` or `idle`.
+/// `state`: `vm`, `helper`, `host`, `waiting`, `preempted` or `idle`.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let heap = profile.heap.as_ref().filter(|heap| heap.total.is_some());
     let mut writer = Writer {
@@ -98,14 +98,15 @@ impl Writer<'_> {
         let locations: Vec<_> =
             tree.nodes.iter().map(|node| self.code_location(node.function, node.line)).collect();
         for (leaf, node) in tree.iter() {
-            let Charge { all, helper, host, waiting } = node.own;
             let stack = std::iter::successors(Some(leaf), |&node| tree[node].parent);
-            for (state, weight) in [
-                ("vm", without(all, helper + host)),
-                ("helper", helper),
-                ("host", without(host, waiting)),
-                ("waiting", waiting),
-            ] {
+            for (activity, weight) in node.own.by_activity() {
+                let state = match activity {
+                    Activity::Code => "vm",
+                    Activity::Helper => "helper",
+                    Activity::Host => "host",
+                    Activity::Waiting => "waiting",
+                    Activity::Preempted => "preempted",
+                };
                 self.time(stack.clone().map(|node| locations[node.index()]), state, weight)?;
             }
         }
@@ -189,11 +190,6 @@ impl Writer<'_> {
             self.rest.string_table.len() as i64 - 1
         })
     }
-}
-
-fn without(whole: Weight, part: Weight) -> Weight {
-    let nanos = whole.nanos.saturating_sub(part.nanos);
-    Weight { nanos, samples: whole.samples.saturating_sub(part.samples) }
 }
 
 fn signed(value: u64) -> i64 {

@@ -2,7 +2,7 @@
 //!
 //! An event counts in one cohort, and each table is a sum of cohorts made once at the end.
 
-use opscope_core::Sample;
+use opscope_format::Spot;
 use opscope_format::heap::Birth;
 use rustc_hash::FxHashMap;
 
@@ -33,7 +33,7 @@ pub(super) struct Location {
 }
 
 impl Location {
-    pub(super) const UNKNOWN: u64 = Sample::UNKNOWN_LOCATION as u64;
+    pub(super) const UNKNOWN: u64 = Spot::UNKNOWN_LOCATION;
 
     pub(super) fn resolve(self, tables: &mut Tables, vm: VmId) -> Place {
         match self.location {

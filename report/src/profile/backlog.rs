@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use opscope_format::State;
+use opscope_format::{State, Status};
 use rustc_hash::FxHashMap;
 
 use super::stacks::Stack;
@@ -16,7 +16,9 @@ pub(super) struct Leaf {
     /// Its line, if stacks have lines.
     pub(super) line: u32,
     pub(super) state: State,
-    pub(super) waiting: bool,
+    pub(super) status: Status,
+    /// How many base periods it stands for.
+    pub(super) period: u32,
     /// The callers of its block, where its own walk has shown them and lacks the rest.
     pub(super) callers: Option<Stack>,
 }
@@ -25,10 +27,11 @@ pub(super) struct Leaf {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ticks {
     pub(super) leaf: Leaf,
-    /// The number of the last.
-    pub(super) number: u64,
+    /// The numbers of the first and the last. Ticks that have been folded have one number for all.
+    pub(super) first: u64,
+    pub(super) last: u64,
     pub(super) count: u64,
-    /// The place of a single tick in the timeline.
+    /// The index of their moment in the timeline.
     pub(super) moment: u32,
 }
 
@@ -41,6 +44,18 @@ pub(super) struct Backlog<const KEEP: usize> {
 }
 
 impl<const KEEP: usize> Backlog<KEEP> {
+    /// Takes the oldest ticks, as far as their numbers are below `end`.
+    #[inline]
+    pub(super) fn take_before(&mut self, end: u64) -> Option<Ticks> {
+        let front = self.ticks.front_mut().filter(|front| front.first < end)?;
+        if front.last < end {
+            return self.ticks.pop_front();
+        }
+        let taken = Ticks { last: end - 1, count: end - front.first, ..*front };
+        (front.first, front.count) = (end, front.count - taken.count);
+        Some(taken)
+    }
+
     /// Once there are many, folds the older ticks into one entry for each leaf. A walk comes soon
     /// after the last tick that it answers, so ticks that have waited this long share one answer.
     #[inline]
@@ -51,13 +66,13 @@ impl<const KEEP: usize> Backlog<KEEP> {
     }
 
     fn fold(&mut self, older: usize) {
-        let number = self.ticks[older - 1].number;
+        let number = self.ticks[older - 1].last;
         let mut counts = FxHashMap::<Leaf, u64>::default();
         for ticks in self.ticks.drain(..older) {
             *counts.entry(ticks.leaf).or_default() += ticks.count;
         }
         for (leaf, count) in counts {
-            self.ticks.push_front(Ticks { leaf, number, count, moment: 0 });
+            self.ticks.push_front(Ticks { leaf, first: number, last: number, count, moment: 0 });
         }
         self.compacted = self.ticks.len();
     }

@@ -1,89 +1,123 @@
-//! One VM's counts by state, opcode and flag, in the core's tally.
+//! One VM's samples by state, opcode and flag, in base periods.
 
-use opscope_core::{State, Tally};
 use opscope_format::record::Bucket;
-use opscope_format::{Spot, Ticked};
+use opscope_format::{Spot, State, Status, Ticked};
 use rustc_hash::FxHashMap;
 
 use super::{FlagSamples, States, Weight};
-use crate::tables::Vm;
+use crate::tables::{Reading, Run, Vm};
 
-/// Opcode numbers can be anything, so the tally counts them by order of appearance.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Buckets {
-    tally: Tally<u64, Vec<[u64; 2]>>,
-    places: FxHashMap<u32, u32>,
-    waiting: u64,
-}
-
-impl Default for Buckets {
-    fn default() -> Self {
-        Self { tally: Tally::new(Vec::new()), places: FxHashMap::default(), waiting: 0 }
-    }
+    pub(super) states: States,
+    /// By opcode: the samples in interpreted or compiled code, and those in helpers.
+    opcodes: FxHashMap<u32, [Weight; 2]>,
+    /// By the highest flag set, up to the highest that has samples.
+    flags: Vec<Weight>,
+    /// Whether a sample is known to have been on a CPU, so that the recorder could tell.
+    seen_running: bool,
 }
 
 impl Buckets {
-    /// Counts a tick that found `opcode`, and tells whether it is waiting.
+    /// Counts a tick that found `opcode`. Host ticks stay out of the opcodes' counts.
     #[inline]
-    pub(super) fn tick(&mut self, tick: &Ticked, opcode: Option<u32>) -> bool {
-        let place = opcode.map(|opcode| self.place(opcode));
-        self.tally.miss(tick.missed);
-        self.tally.count(tick.spot, tick.flags, 1, |_| place);
-        let waiting = (tick.status == opscope_format::Status::Waiting)
-            && tick.spot != Spot::IDLE
-            && tick.spot.state() == State::Host;
-        self.waiting += u64::from(waiting);
-        waiting
-    }
-
-    /// Adds ticks that the sender has counted.
-    pub(super) fn add(&mut self, bucket: Bucket, ticks: u64) {
-        let bucket = match bucket {
-            Bucket::Opcode(opcode) => Bucket::Opcode(self.place(opcode)),
-            Bucket::Helper(opcode) => Bucket::Helper(self.place(opcode)),
-            other => other,
-        };
-        self.tally.add(bucket, ticks);
-    }
-
-    #[inline]
-    fn place(&mut self, opcode: u32) -> u32 {
-        *self.places.entry(opcode).or_insert_with(|| {
-            let cells = self.tally.storage_mut();
-            cells.push([0; 2]);
-            cells.len() as u32 - 1
-        })
-    }
-
-    /// The counts by state, with `waiting` if the run tells that.
-    pub(super) fn states(&self, period: u64, waiting: bool) -> States {
-        let weight = |bucket| Weight::new(self.tally.get(bucket), period);
-        States {
-            interpreter: weight(Bucket::State(State::Interpreter)),
-            jit: weight(Bucket::State(State::Jit)),
-            helper: weight(Bucket::State(State::Helper)),
-            host: weight(Bucket::State(State::Host)),
-            idle: weight(Bucket::Idle),
-            waiting: (waiting || self.waiting != 0).then(|| Weight::new(self.waiting, period)),
-            unattributed: weight(Bucket::Unattributed),
-            missed: self.tally.get(Bucket::Missed),
+    pub(super) fn tick(&mut self, tick: &Ticked, opcode: Option<u32>) {
+        let (state, weight) = (tick.spot.state(), Weight::in_periods(tick.count, tick.period));
+        self.miss(tick.missed);
+        self.add(Bucket::Flag(tick.flags.bucket()), weight);
+        if tick.spot == Spot::IDLE {
+            return self.add(Bucket::Idle, weight);
+        }
+        self.add(Bucket::State(state), weight);
+        match (opcode, state) {
+            (None, _) if tick.spot.location() != 0 => self.add(Bucket::Unattributed, weight),
+            (None, _) | (_, State::Host) => {}
+            (Some(opcode), State::Helper) => self.add(Bucket::Helper(opcode), weight),
+            (Some(opcode), _) => self.add(Bucket::Opcode(opcode), weight),
+        }
+        match tick.status {
+            Status::Unknown => {}
+            Status::Running => self.seen_running = true,
+            Status::Preempted => *self.states.preempted.get_or_insert_default() += weight,
+            Status::Waiting => {
+                *self.states.waiting.get_or_insert_default() += weight;
+                if state == State::Host {
+                    self.states.host_waiting += weight;
+                }
+            }
         }
     }
 
-    /// Each opcode with all its ticks, and the part of them in helpers.
-    pub(super) fn opcodes(&self) -> impl Iterator<Item = (u32, u64, u64)> {
-        self.places.iter().map(|(&opcode, &place)| {
-            let helper = self.tally.get(Bucket::Helper(place));
-            (opcode, self.tally.get(Bucket::Opcode(place)) + helper, helper)
+    #[inline]
+    pub(super) fn miss(&mut self, periods: u64) {
+        self.states.missed = self.states.missed.saturating_add(periods);
+    }
+
+    /// Adds to one bucket, as a sender that counts ticks itself asks.
+    #[inline(always)]
+    pub(super) fn add(&mut self, bucket: Bucket, weight: Weight) {
+        let states = &mut self.states;
+        *match bucket {
+            Bucket::Idle => &mut states.idle,
+            Bucket::State(State::Interpreter) => &mut states.interpreter,
+            Bucket::State(State::Jit) => &mut states.jit,
+            Bucket::State(State::Helper) => &mut states.helper,
+            Bucket::State(State::Host) => &mut states.host,
+            Bucket::Unattributed => &mut states.unattributed,
+            Bucket::Opcode(opcode) => &mut self.opcodes.entry(opcode).or_default()[0],
+            Bucket::Helper(opcode) => &mut self.opcodes.entry(opcode).or_default()[1],
+            Bucket::Flag(flag @ ..=32) => {
+                if self.flags.len() <= flag.into() {
+                    self.flags.resize(usize::from(flag) + 1, Weight::default());
+                }
+                &mut self.flags[usize::from(flag)]
+            }
+            Bucket::Missed => return self.miss(weight.samples),
+            Bucket::Flag(_) | Bucket::Instruction { .. } => return,
+        } += weight;
+    }
+
+    /// The samples by state, in the time of `run`.
+    pub(super) fn timed_states(&self, run: &Run) -> States {
+        let (states, timed) = (self.states, |weight: Weight| weight.timed(run.period));
+        let if_told =
+            |part: Option<Weight>, told: bool| part.or(told.then(Weight::default)).map(timed);
+        let tells_preempted = match run.preempted {
+            Reading::Absent => self.seen_running,
+            Reading::Nanos(_) => run.waiting || self.seen_running,
+            Reading::Failed => false,
+        };
+        States {
+            interpreter: timed(states.interpreter),
+            jit: timed(states.jit),
+            helper: timed(states.helper),
+            host: timed(states.host),
+            idle: timed(states.idle),
+            waiting: if_told(states.waiting, run.waiting || self.seen_running),
+            host_waiting: timed(states.host_waiting),
+            preempted: if_told(states.preempted, tells_preempted),
+            unattributed: timed(states.unattributed),
+            periods: states.total().nanos,
+            // No tick is due while sampling is off.
+            missed: if run.hz == Some(0) { 0 } else { states.missed },
+        }
+    }
+
+    /// Each opcode with all its samples, and the part of them in helpers.
+    pub(super) fn opcodes(&self, period: u64) -> impl Iterator<Item = (u32, Weight, Weight)> {
+        self.opcodes.iter().map(move |(&opcode, &[own, helper])| {
+            (opcode, (own + helper).timed(period), helper.timed(period))
         })
     }
 
-    /// The flags that have ticks, by the names that `vm` gives them.
+    /// The flags that have samples, by the names that `vm` gives them.
     pub(super) fn flags(&self, vm: &Vm, period: u64) -> impl Iterator<Item = FlagSamples> {
-        (0..=32).filter_map(move |flag| {
-            let weight = Weight::new(self.tally.get(Bucket::Flag(flag)), period);
-            let name = vm.flag_names.get(&flag).cloned();
-            (!weight.is_zero()).then_some(FlagSamples { flag, name, weight })
+        (0..).zip(&self.flags).filter(|(_, weight)| !weight.is_zero()).map(move |(flag, weight)| {
+            FlagSamples {
+                flag,
+                name: vm.flag_names.get(&flag).cloned(),
+                weight: weight.timed(period),
+            }
         })
     }
 }

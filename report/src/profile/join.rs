@@ -40,11 +40,12 @@ impl Need {
     }
 }
 
-/// The last walk that met a need, and the ticks with that need whose own walks since have not.
+/// The most recent walk that met a need, and the ticks that still wait for such a walk.
 #[derive(Debug, Default)]
 struct Sighting {
     /// The number of the walk's last tick, and what it showed.
     last: Option<(u64, Stack)>,
+    /// The ticks whose own walk did not meet their need.
     orphans: Backlog<64>,
 }
 
@@ -107,12 +108,11 @@ impl Join {
         self.gather_offers();
         let end = walk.first.saturating_add(walk.ticks);
         self.adopt_orphans(walk.first, end.saturating_sub(1));
-        while let Some(ticks) = self.unanswered.ticks.pop_front_if(|ticks| ticks.number < end) {
-            if ticks.number < walk.first {
-                self.give_up(ticks);
-            } else {
-                self.answer(ticks);
-            }
+        while let Some(ticks) = self.unanswered.take_before(walk.first) {
+            self.give_up(ticks);
+        }
+        while let Some(ticks) = self.unanswered.take_before(end) {
+            self.answer(ticks);
         }
     }
 
@@ -186,7 +186,7 @@ impl Join {
             let sighting = self.sightings.entry(need).or_default();
             let before = sighting.last.replace((last, shown));
             while let Some(ticks) = sighting.orphans.ticks.pop_front() {
-                let distance = |to: u64| to.abs_diff(ticks.number);
+                let distance = |to: u64| to.abs_diff(ticks.last);
                 let nearer = before.filter(|&(then, _)| distance(then) < distance(first));
                 self.ledger.serve(ticks, nearer.map_or(shown, |(_, shown)| shown));
             }

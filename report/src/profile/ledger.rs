@@ -4,15 +4,26 @@ use opscope_format::State;
 use rustc_hash::FxHashMap;
 
 use super::backlog::{Leaf, Ticks};
-use super::stacks::{Frame, Hits, Stack, Stacks};
+use super::stacks::{Frame, Stack, Stacks};
+use super::{Charge, Weight};
 use crate::tables::Site;
 
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
     pub(super) stacks: Stacks,
-    pub(super) instructions: FxHashMap<Site, Hits>,
-    /// The stack of each moment, if there is a timeline.
-    pub(super) timeline: Option<Vec<Stack>>,
+    /// In base periods.
+    pub(super) instructions: FxHashMap<Site, Charge>,
+    /// The stacks of the moments, in the order that they were settled, if there is a timeline.
+    pub(super) timeline: Option<Vec<Settled>>,
+}
+
+/// The stack of some ticks of a moment. Equal ticks in a row can have different walks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Settled {
+    pub(super) moment: u32,
+    first: u64,
+    pub(super) count: u64,
+    pub(super) stack: Stack,
 }
 
 impl Ledger {
@@ -51,17 +62,17 @@ impl Ledger {
 
     #[inline]
     fn charge(&mut self, ticks: Ticks, stack: Stack) {
-        let Leaf { site, state, waiting, .. } = ticks.leaf;
+        let Ticks { leaf: Leaf { site, state, status, period, .. }, first, count, moment, .. } =
+            ticks;
+        let weight = Weight::in_periods(count, period);
         if let Some(at) = stack.index() {
-            self.stacks.entries[at].hits.add(state, waiting, ticks.count);
+            self.stacks.entries[at].own.get_or_insert_default().add(state, status, weight);
         }
         if let Some(site) = site {
-            self.instructions.entry(site).or_default().add(state, waiting, ticks.count);
+            self.instructions.entry(site).or_default().add(state, status, weight);
         }
-        let moment =
-            self.timeline.as_mut().and_then(|stacks| stacks.get_mut(ticks.moment as usize));
-        if let Some(moment) = moment {
-            *moment = stack;
+        if let Some(timeline) = &mut self.timeline {
+            timeline.push(Settled { moment, first, count, stack });
         }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::hash::{Hash, Hasher};
 
-use opscope_format::State;
 use rustc_hash::FxHashMap;
 
-use super::{Charge, Weight};
+use super::Charge;
 use crate::tables::BlockId;
 
 /// A frame, in the recording's terms.
@@ -51,39 +50,21 @@ impl Stack {
     }
 }
 
-/// A [`Charge`] in ticks, as their period is not known before the run ends.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Hits {
-    pub(super) all: u64,
-    pub(super) helper: u64,
-    pub(super) host: u64,
-    waiting: u64,
-}
-
-impl Hits {
-    #[inline]
-    pub(super) fn add(&mut self, state: State, waiting: bool, ticks: u64) {
-        self.all += ticks;
-        self.helper += ticks * u64::from(state == State::Helper);
-        self.host += ticks * u64::from(state == State::Host);
-        self.waiting += ticks * u64::from(waiting);
-    }
-
-    pub(super) fn charge(self, period: u64) -> Charge {
-        let [all, helper, host, waiting] = [self.all, self.helper, self.host, self.waiting]
-            .map(|ticks| Weight::new(ticks, period));
-        Charge { all, helper, host, waiting }
-    }
-}
-
 /// A stack, and the ticks that found it.
 #[derive(Debug)]
 pub(super) struct Entry {
     pub(super) caller: Stack,
     pub(super) frame: Frame,
-    pub(super) hits: Hits,
+    /// In base periods. Most stacks only lead to others, and have none.
+    pub(super) own: Option<Box<Charge>>,
     /// The stack that it led to last, which is most often the next one too.
     callee: Stack,
+}
+
+impl Entry {
+    pub(super) fn charge(&self) -> Charge {
+        self.own.as_deref().copied().unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -102,7 +83,7 @@ impl Stacks {
             return last;
         }
         let stack = *self.known.entry((caller, frame)).or_insert_with(|| {
-            self.entries.push(Entry { caller, frame, hits: Hits::default(), callee: Stack::EMPTY });
+            self.entries.push(Entry { caller, frame, own: None, callee: Stack::EMPTY });
             Stack(self.entries.len() as u32)
         });
         if let Some(at) = caller.index() {

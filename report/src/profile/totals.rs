@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::ledger::Settled;
 use super::sampling::VmSampling;
 use super::stacks::{Entry, Frame};
 use super::{
-    Charge, FlagSamples, FunctionSamples, LineSamples, Node, NodeId, OpcodeSamples, Profile,
-    Timeline, VmSamples, Weight,
+    Charge, FlagSamples, FunctionSamples, LineSamples, Moment, Node, NodeId, OpcodeSamples,
+    Profile, Timeline, VmSamples, Weight,
 };
-use crate::tables::{FunctionId, Kind, Site, Space, Tables, VmId};
+use crate::tables::{FunctionId, Kind, Run, Site, Space, Tables, VmId};
 
 pub(super) struct Totals {
     profile: Profile,
@@ -31,47 +32,44 @@ impl Totals {
     }
 
     pub(super) fn add(&mut self, id: VmId, sampling: VmSampling) {
-        let VmSampling { buckets, join, mut moments, .. } = sampling;
+        let VmSampling { buckets, join, moments, .. } = sampling;
         let tables = &self.profile.tables;
         let (vm, run) = (&tables[id], &tables[tables[id].run]);
-        let (period, hz) = (run.period, run.hz.unwrap_or(0));
+        let period = run.period;
 
         let lost = Space::default();
         let space = vm.space.map_or(&lost, |space| &tables[space]);
-        for (opcode, all, helper) in buckets.opcodes().filter(|&(_, all, _)| all != 0) {
+        for (opcode, all, helper) in buckets.opcodes(period).filter(|(_, all, _)| !all.is_zero()) {
             let total = self.opcodes.entry(space.opcode_name(opcode).into()).or_default();
-            *total = (total.0 + Weight::new(all, period), total.1 + Weight::new(helper, period));
+            *total = (total.0 + all, total.1 + helper);
         }
-        let states = buckets.states(period, run.waiting);
+        let states = buckets.timed_states(run);
         let flags = merge_flags(buckets.flags(vm, period));
         self.profile.states += states;
         self.profile.vms.push(VmSamples { vm: id, states, flags, stacks: join.walked });
 
-        for (site, hits) in join.ledger.instructions {
-            self.charge_instruction(site, hits.charge(period));
+        for (site, charge) in join.ledger.instructions {
+            self.charge_instruction(site, charge.timed(period));
         }
         let nodes = self.add_stacks(id, &join.ledger.stacks.into_entries(), period);
-        let Some(stacks) = join.ledger.timeline else { return };
-        for (moment, stack) in moments.iter_mut().zip(stacks) {
-            let nanos = (u128::from(moment.time) * 1_000_000_000).checked_div(hz.into());
-            moment.time = nanos.unwrap_or(0).try_into().unwrap_or(u64::MAX);
-            moment.stack = stack.index().and_then(|at| nodes[at]);
-        }
+        let Some(settled) = join.ledger.timeline else { return };
+        let tables = &self.profile.tables;
+        let moments = timeline(&tables[tables[id].run], moments, settled, &nodes);
         self.profile.timelines.push(Timeline { vm: id, moments });
     }
 
     /// Adds the stacks that lead to samples to the tree, and returns the node of each.
     fn add_stacks(&mut self, vm: VmId, entries: &[Entry], period: u64) -> Vec<Option<NodeId>> {
-        let mut totals: Vec<_> = entries.iter().map(|entry| entry.hits.all).collect();
+        let mut totals: Vec<_> = entries.iter().map(|entry| entry.charge().all).collect();
         for (at, entry) in entries.iter().enumerate().rev() {
             if let Some(caller) = entry.caller.index() {
-                totals[caller] += totals[at];
+                totals[caller] = totals[caller] + totals[at];
             }
         }
-        self.nodes.reserve(totals.iter().filter(|&&total| total != 0).count());
+        self.nodes.reserve(totals.iter().filter(|total| !total.is_zero()).count());
         let mut named = FxHashMap::default();
         let mut nodes = vec![None; entries.len()];
-        for (at, entry) in entries.iter().enumerate().filter(|&(at, _)| totals[at] != 0) {
+        for (at, entry) in entries.iter().enumerate().filter(|&(at, _)| !totals[at].is_zero()) {
             let tables = &mut self.profile.tables;
             let (function, line) = match entry.frame {
                 Frame::Code(block, line) => (tables[block].function, line),
@@ -84,8 +82,8 @@ impl Totals {
                 tree.push(Node { parent, function, line, own, total });
                 NodeId(tree.len() as u32 - 1)
             });
-            tree[node.index()].own += entry.hits.charge(period);
-            tree[node.index()].total += Weight::new(totals[at], period);
+            tree[node.index()].own += entry.charge().timed(period);
+            tree[node.index()].total += totals[at].timed(period);
             nodes[at] = Some(node);
         }
         nodes
@@ -125,6 +123,37 @@ impl Totals {
     }
 }
 
+/// Gives the moments their stacks and their times in nanoseconds. A moment whose ticks have
+/// different stacks becomes several.
+fn timeline(
+    run: &Run,
+    moments: Vec<Moment>,
+    mut settled: Vec<Settled>,
+    nodes: &[Option<NodeId>],
+) -> Vec<Moment> {
+    settled.sort_unstable();
+    let mut settled = settled.into_iter().peekable();
+    let mut timeline = Vec::with_capacity(moments.len());
+    let mut latest = 0;
+    for (index, moment) in (0..).zip(moments) {
+        let (mut time, period) = (moment.time, u64::from(moment.period));
+        let mut add = |count: u64, stack| {
+            // A tick's time may step back a little in the recording.
+            time = time.max(latest);
+            timeline.push(Moment { time: run.time_of(time), count, stack, ..moment });
+            latest = time.saturating_add((count - 1) * period);
+            time = latest.saturating_add(period);
+        };
+        if moment.state.is_none() {
+            add(moment.count, None);
+        }
+        while let Some(part) = settled.next_if(|part| part.moment == index) {
+            add(part.count, part.stack.index().and_then(|at| nodes[at]));
+        }
+    }
+    timeline
+}
+
 /// The function of a frame that is not code.
 fn name(tables: &mut Tables, vm: VmId, frame: Frame) -> FunctionId {
     let given = |id| Some(tables[tables[vm].space?].native_name(id)?.to_owned());
@@ -156,13 +185,13 @@ fn lines(tables: &Tables, functions: &[FunctionSamples]) -> Vec<LineSamples> {
     for samples in functions {
         let (id, function) = (samples.function, &tables[samples.function]);
         let Some(block) = function.block else { continue };
-        // Without a file or a text, nothing says that two functions share their lines.
-        let alone = (function.file.is_none() && function.source.is_none()).then_some(id);
+        // Without a file, a text or a hash, nothing says that two functions share their lines.
+        let alone = (function.file.is_none() && function.revision.is_none()).then_some(id);
         for (instruction, &charge) in tables[block].instructions.iter().zip(&samples.instructions) {
             let line = instruction.line;
             if line != 0 && !charge.all.is_zero() {
                 let at = *known
-                    .entry((&function.file, function.source, alone, line))
+                    .entry((&function.file, function.revision, alone, line))
                     .or_insert(rows.len());
                 match rows.get_mut(at) {
                     Some(LineSamples { charge: total, .. }) => *total += charge,

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use opscope_format::record::{self, Code, Edge, Patch};
+use opscope_format::Successor;
+use opscope_format::record::{self, Code, Edge, Omitted, Patch};
 
-use super::{BlockId, FunctionId, SourceId, Space, SpaceId};
+use super::{BlockId, FileId, FunctionId, Revision, SourceId, Space, SpaceId};
 use crate::text;
 
 /// How many instructions may have come before one that a repeat fills in. Without a limit, a block
@@ -37,8 +38,14 @@ pub struct Block {
     pub line: u32,
     /// The last line of its definition, or 0 for the end of the source.
     pub last_line: u32,
-    /// The text of its whole file.
+    /// The real path and the hash of its file, where the recording has them.
+    pub loaded_from: Option<FileId>,
+    /// The text of its whole file. This and the next two are set when reading ends.
     pub source: Option<SourceId>,
+    /// Which contents its file had.
+    pub revision: Option<Revision>,
+    /// Why its text and its operands were left out, if they were.
+    pub omitted: Option<Omitted>,
     /// Its instructions, by rising offset. Some are missing unless it is [whole](Self::whole).
     pub instructions: Vec<Instruction>,
     /// The opcodes that replaced the instructions' own, by offset and first epoch.
@@ -50,40 +57,27 @@ pub struct Block {
     stride: u32,
 }
 
-/// An instruction; see [`record::Instruction`].
+/// An instruction, with its opcode before any patch, and its operands as safe text.
+pub type Instruction = opscope_format::Instruction<Box<str>, Successors>;
+
+/// The successors of an [`Instruction`], as far as the recording has them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Instruction {
-    /// Where it starts in its block.
-    pub offset: u32,
-    /// Its opcode before any patch.
-    pub opcode: u32,
-    /// Its source line, or 0.
-    pub line: u32,
-    /// Its operands, as safe text.
-    pub text: Box<str>,
-    /// How many successors it has, or `None` if control goes to the next instruction.
-    pub edges: Option<u32>,
-    /// Its successors in order. There are fewer than `edges` if some are lost.
-    pub successors: Vec<Successor>,
-    /// Whether the choice among its successors is a branch of the source program.
-    pub branch: bool,
-    /// The counter of its executions.
-    pub counter: Option<u32>,
-    /// The counter of the executions that an error left.
-    pub throws: Option<u32>,
+pub struct Successors {
+    /// How many there are.
+    pub declared: u32,
+    /// Those that are not lost, in order.
+    pub known: Vec<Successor>,
 }
 
-/// A place where control can go after an [`Instruction`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Successor {
-    /// The offset of the instruction that runs next.
-    pub offset: u32,
-    /// The counter of the times that control went this way.
-    pub counter: Option<u32>,
+impl FromIterator<Successor> for Successors {
+    fn from_iter<I: IntoIterator<Item = Successor>>(successors: I) -> Self {
+        let known = Vec::from_iter(successors);
+        Self { declared: known.len() as u32, known }
+    }
 }
 
 impl Block {
-    pub(super) fn new(code: &Code<'_>, space: SpaceId, source: Option<SourceId>) -> Self {
+    pub(super) fn new(code: &Code<'_>, space: SpaceId, loaded_from: Option<FileId>) -> Self {
         Self {
             space,
             code: code.code,
@@ -92,7 +86,10 @@ impl Block {
             file: code.file.map(|file| file.0.into()),
             line: code.line,
             last_line: code.last_line,
-            source,
+            loaded_from,
+            source: None,
+            revision: None,
+            omitted: None,
             instructions: Vec::new(),
             patches: BTreeMap::new(),
             last: u64::MAX,
@@ -105,6 +102,17 @@ impl Block {
     /// Whether none of its instructions is lost.
     pub fn whole(&self) -> bool {
         self.instructions.len() >= self.declared as usize
+    }
+
+    /// A sentence on why its source was left out, if it was.
+    pub(crate) fn omission(&self) -> Option<&'static str> {
+        self.omitted.map(|omitted| match omitted {
+            Omitted::Data => {
+                "Its source and operands are left out, since its chunk is data or has no name. \
+                 Record with --all-source to keep them."
+            }
+            Omitted::NoSource => "Its source and operands are left out by --no-source.",
+        })
     }
 
     /// The name of an instruction's opcode, and of its last one if it was patched.
@@ -149,14 +157,14 @@ impl Block {
     }
 
     pub(super) fn add(&mut self, new: &record::Instruction<'_>) {
-        let record::Instruction { offset, opcode, line, edges, branch, counter, throws, .. } = *new;
-        let Err(at) = self.search(offset) else { return };
+        let Err(at) = self.search(new.offset) else { return };
         if self.instructions.len() - at > MAX_OVERTAKEN {
             return;
         }
-        let (text, successors) = (text::name(new.text.0).into(), Vec::new());
-        let new =
-            Instruction { offset, opcode, line, text, edges, successors, branch, counter, throws };
+        let new = opscope_format::Instruction::from(*new).map(
+            |operands| text::name(operands).into(),
+            |declared| Successors { declared, known: Vec::new() },
+        );
         self.instructions.insert(at, new);
         if self.instructions.len() == self.declared as usize {
             self.instructions.shrink_to_fit();
@@ -165,9 +173,10 @@ impl Block {
 
     pub(super) fn connect(&mut self, edge: &Edge) {
         let Ok(at) = self.search(edge.from) else { return };
-        let successors = &mut self.instructions[at].successors;
-        if successors.len() == edge.index as usize {
-            successors.push(Successor { offset: edge.to, counter: edge.counter });
+        if let Some(Successors { known, .. }) = &mut self.instructions[at].successors
+            && known.len() == edge.index as usize
+        {
+            known.push(Successor { offset: edge.to, counter: edge.counter });
         }
     }
 

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{Block, BlockId, FunctionId, SourceId, Space, Tables};
+use super::{Block, BlockId, FunctionId, Revision, SourceId, Space, Tables};
 use crate::text;
 
 /// What a [`Function`] is.
@@ -36,6 +36,9 @@ pub struct Function {
     /// The text of its whole file.
     #[serde(skip)]
     pub source: Option<SourceId>,
+    /// Which contents its file had.
+    #[serde(skip)]
+    pub revision: Option<Revision>,
     /// For code, the first of its blocks. All have the same instructions, at the same indexes.
     #[serde(skip)]
     pub block: Option<BlockId>,
@@ -67,7 +70,7 @@ struct Identity<'a>(&'a Block, &'a Space);
 impl Identity<'_> {
     fn heading(&self) -> impl Hash + Eq {
         let block = self.0;
-        (&block.name, &block.file, block.line, block.source, block.instructions.len())
+        (&block.name, &block.file, block.line, block.revision, block.instructions.len())
     }
 
     fn code(&self) -> impl Iterator<Item = impl Hash + Eq> {
@@ -105,6 +108,7 @@ impl Tables {
                 file: None,
                 line: 0,
                 source: None,
+                revision: None,
                 block: None,
             });
             FunctionId::at(self.functions.len() - 1)
@@ -112,7 +116,6 @@ impl Tables {
     }
 
     pub(super) fn merge_functions(&mut self) {
-        self.merge_sources();
         let mut known = FxHashMap::default();
         let mut function_of = |(at, block)| {
             let block: &Block = block;
@@ -123,6 +126,7 @@ impl Tables {
                     file: block.file.as_deref().map(text::name),
                     line: block.line,
                     source: block.source,
+                    revision: block.revision,
                     block: Some(BlockId::at(at)),
                 });
                 FunctionId::at(self.functions.len() - 1)
@@ -131,20 +135,6 @@ impl Tables {
         let functions: Vec<_> = self.blocks.iter().enumerate().map(&mut function_of).collect();
         for (block, function) in self.blocks.iter_mut().zip(functions) {
             block.function = function;
-        }
-    }
-
-    /// Makes blocks refer to the first of equal texts, and to none that is lost.
-    fn merge_sources(&mut self) {
-        let mut known = FxHashMap::default();
-        let firsts: Vec<_> = (self.sources.iter().enumerate())
-            .map(|(at, source)| {
-                let first = *known.entry(source.bytes()).or_insert(SourceId::at(at));
-                (!source.bytes().is_empty()).then_some(first)
-            })
-            .collect();
-        for block in &mut self.blocks {
-            block.source = block.source.and_then(|source| firsts[source.index()]);
         }
     }
 }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use opscope_format::record::{self, Lost, Record};
+use opscope_format::packet::{Contents, Header};
+use opscope_format::record::{self, Lost, Record, Rounds, Segment};
 
-use super::{Numbers, RunId, SpaceId, Tables};
+use super::{Numbers, ProcessId, Reading, RunId, SpaceId, Tables};
 use crate::text;
+
+const NANOS: u64 = 1_000_000_000;
 
 /// One recording session of one program. Times are nanoseconds since it began.
 #[derive(Debug, Default)]
@@ -16,12 +19,13 @@ pub struct Run {
     pub process: u32,
     /// When it began, in nanoseconds since 1970, or 0 if that is not known.
     pub unix_time: u64,
-    /// The sampling rate asked for: 0 if sampling was off, `None` if that record is lost.
+    /// The sampling rate asked for: 0 if sampling was off, `None` if that record is lost. It is
+    /// only nominal in a run that is [ticked by hand](Self::by_hand).
     pub hz: Option<u32>,
-    /// The time that each of its samples stands for, or 0 if the rate is not known. It is the
-    /// sampling period, stretched to cover the ticks that a late sampler missed.
+    /// The time that a sample of one base period stands for, or 0 if the rate is not known. It is
+    /// stretched to cover the ticks that a late sampler missed.
     pub period: u64,
-    /// Whether it tells waiting from the rest of host time.
+    /// Whether it tells waiting from running.
     pub waiting: bool,
     /// Whether the recording has its beginning.
     pub began: bool,
@@ -29,6 +33,10 @@ pub struct Run {
     pub ended: bool,
     /// The first and last times in the recording.
     pub times: Option<(u64, u64)>,
+    /// The time that its VMs' threads spent on a CPU.
+    pub cpu: Reading,
+    /// The time that they spent in the run queue.
+    pub preempted: Reading,
     /// The CPU time of the sampling thread.
     pub sampler_cpu: Option<u64>,
     /// The CPU time of the writing thread.
@@ -38,7 +46,14 @@ pub struct Run {
     /// What its code spaces had no room for.
     pub losses: Losses,
     next_sequence: Option<u16>,
+    /// How many packets of text have come since the last packet of another kind.
+    text_packets: u16,
+    /// The time of its last `Begin`, and its last records of two other kinds.
     last_begin: u64,
+    segment: Option<Segment>,
+    rounds: Option<Rounds>,
+    /// Whether its only record so far is the `Segment` before its true beginning.
+    opening: bool,
 }
 
 impl Run {
@@ -50,6 +65,43 @@ impl Run {
     /// How much of its time the recording covers.
     pub fn nanos(&self) -> u64 {
         self.times.map_or(0, |(first, last)| last - first)
+    }
+
+    /// Whether the program ticked it by hand with no declared rate, so that its rate is measured.
+    pub fn by_hand(&self) -> bool {
+        self.rounds.is_some()
+    }
+
+    /// The base periods in a second, if it was sampled at a known rate.
+    pub fn rate(&self) -> Option<f64> {
+        self.pace().map(|(nanos, periods)| periods as f64 * (NANOS as f64 / nanos as f64))
+    }
+
+    /// How many nanoseconds so many base periods take, or 0 if the rate is not known.
+    pub(crate) fn time_of(&self, periods: u64) -> u64 {
+        let Some((nanos, of)) = self.pace() else { return 0 };
+        (u128::from(periods) * u128::from(nanos) / u128::from(of)).try_into().unwrap_or(u64::MAX)
+    }
+
+    /// Some nanoseconds, and the base periods in them. Neither is 0.
+    fn pace(&self) -> Option<(u64, u64)> {
+        let declared = self.hz.filter(|&hz| hz != 0).map(|hz| (NANOS, hz.into()));
+        self.rounds.map(|it| (it.time, it.rounds)).or(declared)
+    }
+
+    /// Whether `record` can belong to this run.
+    fn goes_on_with(&self, record: &Record<'_>) -> bool {
+        match record {
+            _ if self.ended => false,
+            // A clock that has gone back means a restart whose first packet is lost.
+            Record::Begin(begin) => self.opening || begin.repeat && self.last_begin <= begin.time,
+            // A run has one base period, so a segment at another rate is read as another run.
+            Record::Segment(next) => {
+                let follows = |last: Segment| last.number < next.number && last.hz == next.hz;
+                next.number != 0 && self.segment.is_none_or(follows)
+            }
+            _ => true,
+        }
     }
 
     fn reach(&mut self, time: u64) {
@@ -65,6 +117,8 @@ pub struct Vm {
     pub name: String,
     /// Its run.
     pub run: RunId,
+    /// Its process, if the recording tells.
+    pub process: Option<ProcessId>,
     /// The space of its code, unless its definition is lost.
     pub space: Option<SpaceId>,
     /// The names of its flags, by number.
@@ -77,8 +131,8 @@ pub struct Vm {
 
 impl Vm {
     pub(super) fn new(run: RunId) -> Self {
-        let (flag_names, losses) = Default::default();
-        Self { name: "[unknown]".into(), run, space: None, flag_names, losses, selected: true }
+        let (process, space, flag_names, losses) = Default::default();
+        Self { name: "[unknown]".into(), run, process, space, flag_names, losses, selected: true }
     }
 }
 
@@ -129,42 +183,54 @@ impl Tables {
         RunId::at(self.runs.len() - 1)
     }
 
-    pub(crate) fn begin_packet(&mut self, sequence: u16) {
-        self.sequence = sequence;
+    pub(crate) fn begin_packet(&mut self, header: Header) {
+        self.header = header;
+        self.before_segments = self.runs.last().is_none_or(|run| run.segment.is_none());
     }
 
     /// How many packets the run being read has lost before this one.
+    ///
+    /// Text is kept when the segments around it are dropped. So a gap counts only once a packet of
+    /// another kind follows it, and not if that opens the first segment that the recording has.
     pub(crate) fn lost_packets(&self) -> u64 {
-        self.runs.last().map_or(0, |run| {
-            let missing = run.next_sequence.map(|expected| self.sequence.wrapping_sub(expected));
-            run.lost_packets + u64::from(missing.unwrap_or(0))
-        })
+        let Some(run) = self.runs.last() else { return 0 };
+        let missing = match (self.header.contents, run.next_sequence) {
+            (Contents::Text, _) | (_, None) => 0,
+            (Contents::SegmentStart, _) if self.before_segments => 0,
+            (_, Some(expected)) => {
+                self.header.sequence.wrapping_sub(expected).wrapping_sub(run.text_packets)
+            }
+        };
+        run.lost_packets + u64::from(missing)
     }
 
     /// Counts the packets lost before this one. Only its records tell which run it is in.
     pub(crate) fn end_packet(&mut self, sound: bool) {
         let (run, lost) = (self.current_run(), self.lost_packets());
         let run = &mut self.runs[run.index()];
-        run.next_sequence = Some(self.sequence.wrapping_add(1));
+        if self.header.contents == Contents::Text {
+            run.text_packets = run.text_packets.wrapping_add(1);
+        } else {
+            (run.next_sequence, run.text_packets) = (Some(self.header.sequence.wrapping_add(1)), 0);
+        }
         run.lost_packets = lost + u64::from(!sound);
     }
 
     /// Starts a new run where `record` cannot belong to the last, and takes in a run's own records.
     pub(super) fn follow_run(&mut self, record: &Record<'_>) {
-        let goes_on = self.runs.last().is_some_and(|run| match record {
-            _ if run.ended => false,
-            // A clock that has gone back means a restart whose first packet is lost.
-            Record::Begin(begin) => begin.repeat && run.last_begin <= begin.time,
-            _ => true,
-        });
-        if !goes_on {
+        if !self.runs.last().is_some_and(|run| run.goes_on_with(record)) {
             self.runs.push(Run::default());
             self.numbers = Numbers::default();
         }
         let Some(run) = self.runs.last_mut() else { return };
+        run.opening = matches!(record, Record::Segment(Segment { number: 0, .. }));
         match *record {
+            Record::Segment(segment) => run.segment = Some(segment),
+            Record::Rounds(rounds) if rounds.time != 0 && rounds.rounds != 0 => {
+                run.rounds = Some(rounds)
+            }
             Record::Begin(begin) => {
-                run.began |= !begin.repeat && self.sequence == 0;
+                run.began |= !begin.repeat && self.header.sequence == 0;
                 (run.hz, run.waiting) = (Some(begin.hz), begin.waiting);
                 (run.unix_time, run.process) = (begin.unix_time, begin.process);
                 run.program = text::name(begin.program.0);

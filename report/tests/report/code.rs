@@ -62,7 +62,7 @@ fn look_ups_agree_with_a_search_of_all_blocks() {
 
 #[test]
 fn a_frame_that_a_walk_shares_with_the_last_may_be_new_code() {
-    let mut recording = Recording::new(1000);
+    let mut recording = Recording::version_1(1000);
     let leaf = recording.function("leaf", "a", 1, &[("ADD", 1)]);
     let (mut packer, mut packed) = (WalkPacker::<2>::default(), Vec::new());
     for (first, name) in (0..).zip(["old", "new"]) {

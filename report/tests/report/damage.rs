@@ -13,7 +13,7 @@ use crate::view::{json, page, read, report};
 
 /// Definitions, then five packets of ten samples each, then the end.
 fn packets() -> Vec<Vec<u8>> {
-    let mut recording = Recording::new(1000);
+    let mut recording = Recording::version_1(1000);
     let f = recording.add_source("f()\nx()").function("f", "a.lua", 1, &[("CALL", 1), ("ADD", 2)]);
     for _ in 0..5 {
         recording.flush().sample(10, Interpreter, &[f.at(0), f.at(1)]);

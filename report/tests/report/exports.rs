@@ -8,10 +8,10 @@ mod pprof;
 use std::collections::BTreeMap;
 
 use opscope_format::MAX_DEPTH;
-use opscope_format::Spot;
 use opscope_format::State::{Helper, Host, Interpreter, Jit};
 use opscope_format::heap::{Birth, Deaths, Event};
 use opscope_format::record::{Bucket, Tally};
+use opscope_format::{Spot, Status};
 use opscope_report::synthetic::Recording;
 use opscope_report::{Options, Profile};
 
@@ -64,9 +64,9 @@ fn every_state() -> Recording {
     recording.sample(4, Jit, &[main.at(1), work.at(0)]);
     recording.sample(1, Helper, &[main.at(1), work.at(0), gc]);
     recording.sample(2, Host, &[main.at(1), work.at(1), native]);
-    recording.waiting = true;
+    recording.status = Status::Waiting;
     recording.sample(3, Host, &[main.at(1), work.at(1), native]);
-    recording.waiting = false;
+    recording.status = Status::Unknown;
     recording.sample(1, Interpreter, &[main.at(1)]).ticks(4, Spot::IDLE);
     recording
 }
@@ -178,4 +178,15 @@ fn different_functions_of_one_name_and_place_stay_apart() {
         recording.sample(samples, Interpreter, &[function.at(0)]);
     }
     assert_all_give(&recording.finish(), &[(&["f (chunk:1)"], 1), (&["f (chunk:1) #2"], 2)]);
+}
+
+#[test]
+fn a_long_sample_counts_once_for_each_period_where_a_format_has_no_times() {
+    let mut recording = Recording::new(1000);
+    let f = recording.function("f", "a.lua", 1, &[("ADD", 1)]);
+    recording.sample(3, Interpreter, &[f.at(0)]).status = Status::Preempted;
+    recording.sample(2, Interpreter, &[f.at(0)]).period = 100;
+    let bytes = recording.equal_ticks(1_000_001, Spot::IDLE).finish();
+    let expected = add_up([(vec!["f (a.lua:1)".into()], 5), (vec!["[idle]".into()], 100_000_100)]);
+    assert_eq!((folded::stacks(&bytes), firefox::stacks(&bytes)), (expected.clone(), expected));
 }

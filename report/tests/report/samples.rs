@@ -1,9 +1,9 @@
 //! States, opcodes, flags, rates and VMs.
 
 use opscope_format::Flags;
-use opscope_format::Spot;
 use opscope_format::State::{Helper, Host, Interpreter, Jit};
 use opscope_format::record::{self, Bucket, FlagName, Gap, Lost, Tally, Text};
+use opscope_format::{Spot, Status};
 use opscope_report::synthetic::{Recording, spot};
 use opscope_report::{Options, Profile};
 use serde_json::json;
@@ -23,17 +23,17 @@ fn splits_between_vm_and_host_and_between_flags_are_exact() {
         &[f.at(0)],
     );
     recording.flags = Flags(0);
-    recording.sample(3, Host, &[f.at(1), sleep]).waiting = true;
+    recording.sample(3, Host, &[f.at(1), sleep]).status = Status::Waiting;
     let report = json(&recording.sample(7, Host, &[f.at(1), sleep]).profile());
     let samples = json!({"total": 40, "interpreter": 20, "jit": 6, "helper": 4, "host": 10,
-        "idle": 0, "waiting": 7, "unattributed": 0, "missed": 0});
+        "idle": 0, "waiting": 7, "preempted": null, "unattributed": 0, "missed": 0});
     assert_eq!(report["samples"], samples);
     let flags = json!([{"flag": 17, "name": "render", "samples": 30}, {"flag": 0, "name": null, "samples": 10}]);
     assert_eq!(report["flags"], flags);
     let opcode = json!({"name": "ADD", "samples": 30, "helper_samples": 4, "seconds": 0.03,
         "executed": null, "seconds_each": null, "patched": null});
     assert_eq!(report["opcodes"], json!([opcode]));
-    let line = json!({"file": "a.lua", "line": 3, "samples": 10, "helper": 0, "host": 10, "waiting": 7, "seconds": 0.01});
+    let line = json!({"file": "a.lua", "line": 3, "samples": 10, "helper": 0, "host": 10, "waiting": 7, "preempted": null, "seconds": 0.01});
     assert_eq!(report["lines"][1], line);
     let function = json!({"name": "f", "file": "a.lua", "line": 1, "self": 30, "total": 40,
         "kind": "code", "self_seconds": 0.03, "total_seconds": 0.04});
@@ -140,7 +140,7 @@ fn a_capture_that_begins_midway_resolves_tallies_by_later_definitions() {
 
 #[test]
 fn a_capture_that_begins_midway_resolves_ticks_by_later_definitions() {
-    let mut recording = Recording::new(500);
+    let mut recording = Recording::version_1(500);
     let f = recording.function("f", "a.tiny", 1, &[("ADD", 2)]);
     recording.lose_packet().ticks(5, f.at(0)).ticks(1, spot(Interpreter, 9)).flush();
     (recording.epoch, recording.location) = (0, f.start);

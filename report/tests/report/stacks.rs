@@ -2,7 +2,7 @@
 
 use opscope_format::State::{Helper, Host, Interpreter, Jit};
 use opscope_format::record::{Text, Ticks, Walks};
-use opscope_format::{MAX_DEPTH, State};
+use opscope_format::{MAX_DEPTH, State, Status};
 use opscope_format::{Spot, TickPacker, Ticked, WalkPacker, Walked};
 use opscope_report::synthetic::{Code, Recording, spot};
 
@@ -167,11 +167,11 @@ fn the_timeline_has_each_sample_with_its_stack() {
     let (mut recording, [main, a, ..]) = program();
     let read = recording.native("read");
     recording.ticks(5, Spot::IDLE).sample(1, Interpreter, &[main.at(0), a.at(1)]);
-    (recording.missed, recording.waiting) = (7, true);
+    (recording.missed, recording.status) = (7, Status::Waiting);
     let profile = recording.sample(1, Host, &[main.at(0), read]).profile();
     let moments = profile.timelines[0].moments.iter().skip(4).map(|it| {
         let leaf = it.stack.map(|node| &*profile.tables[profile.tree[node].function].name);
-        (it.time / 1_000_000, leaf, it.state, it.waiting, it.flag)
+        (it.time / 1_000_000, leaf, it.state, it.status == Status::Waiting, it.flag)
     });
     let expected = [
         (5, None, None, false, 16),

@@ -1,8 +1,8 @@
 //! The report on one screen.
 
-use opscope_format::Spot;
 use opscope_format::State::{Helper, Host, Interpreter};
 use opscope_format::record::{Measurement, Text};
+use opscope_format::{Spot, Status};
 use opscope_report::synthetic::Recording;
 use serde_json::json;
 
@@ -24,7 +24,7 @@ pub fn example() -> Recording {
     recording.sample(400, Interpreter, &[main.at(0), fill.at(0)]);
     recording.sample(150, Interpreter, &[main.at(0), fill.at(1)]);
     recording.sample(50, Helper, &[main.at(0), fill.at(1), gc]);
-    recording.ticks(200, Spot::IDLE).waiting = true;
+    recording.ticks(200, Spot::IDLE).status = Status::Waiting;
     recording.sample(200, Host, &[main.at(0), fill.at(2), read]);
     recording
 }

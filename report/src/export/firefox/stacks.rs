@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Profile;
 use crate::export::labels::{IDLE, Labels};
-use crate::profile::{Moment, NodeId};
+use crate::profile::{Activity, Moment, NodeId};
 use crate::tables::Kind;
 
 /// What colours a frame.
@@ -20,31 +20,43 @@ pub(super) enum Category {
     Helper,
     Host,
     Waiting,
+    Preempted,
     Idle,
     /// Code that is interpreted or compiled: a walk does not tell which a caller is.
     Untold,
 }
 
 /// In the order of [`Category`].
-const CATEGORIES: [(&str, CategoryColor); 7] = [
+const CATEGORIES: [(&str, CategoryColor); 8] = [
     ("Interpreter", CategoryColor::Blue),
     ("JIT", CategoryColor::Green),
     ("Helper", CategoryColor::Purple),
     ("Host", CategoryColor::Orange),
     ("Waiting", CategoryColor::Yellow),
+    ("Preempted", CategoryColor::Red),
     ("Idle", CategoryColor::Transparent),
     ("VM", CategoryColor::Blue),
 ];
 
 impl Category {
     pub(super) fn of(moment: &Moment) -> Self {
-        match moment.state {
-            Some(State::Interpreter) => Self::Interpreter,
-            Some(State::Jit) => Self::Jit,
-            Some(State::Helper) => Self::Helper,
-            Some(State::Host) if moment.waiting => Self::Waiting,
-            Some(State::Host) => Self::Host,
-            None => Self::Idle,
+        let Some(state) = moment.state else { return Self::Idle };
+        match Self::from(Activity::of(state, moment.status)) {
+            Self::Untold if state == State::Jit => Self::Jit,
+            Self::Untold => Self::Interpreter,
+            other => other,
+        }
+    }
+}
+
+impl From<Activity> for Category {
+    fn from(activity: Activity) -> Self {
+        match activity {
+            Activity::Code => Self::Untold,
+            Activity::Helper => Self::Helper,
+            Activity::Host => Self::Host,
+            Activity::Waiting => Self::Waiting,
+            Activity::Preempted => Self::Preempted,
         }
     }
 }
@@ -52,7 +64,7 @@ impl Category {
 pub(super) struct Stacks<'a> {
     profile: &'a Profile,
     labels: Labels,
-    categories: [CategoryHandle; 7],
+    categories: [CategoryHandle; 8],
     known: FxHashMap<(ThreadHandle, Option<NodeId>, Category), StackHandle>,
 }
 

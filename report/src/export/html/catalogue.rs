@@ -31,6 +31,8 @@ struct Function {
     line: u32,
     last_line: u32,
     source: Option<usize>,
+    /// Why its source was left out, if it was.
+    omission: Option<&'static str>,
     /// Offset, line, opcode and operands.
     instructions: Vec<(u32, u32, String, Box<str>)>,
 }
@@ -59,6 +61,7 @@ impl Catalogue {
             line: function.line,
             last_line: block.map_or(0, |block| block.last_line),
             source,
+            omission: block.and_then(Block::omission),
             instructions: block.map(|block| disassembly(tables, block)).unwrap_or_default(),
         });
         self.functions.len() - 1

@@ -3,15 +3,16 @@
 /** @type {(scope: Scope) => HTMLElement | null} */
 function stateSplit({ states }) {
   if (states.total[0] === 0) return null;
+  const waiting = states.hostWaiting;
   /** @type {Weight} */
-  const working = [states.host[0] - states.waiting[0], states.host[1] - states.waiting[1]];
+  const working = [states.host[0] - waiting[0], states.host[1] - waiting[1]];
   /** @type {[string, string, Weight][]} */
   const parts = [
     ["Interpreter", "interpreter", states.interpreter],
     ["JIT", "jit", states.jit],
     ["Helper", "helper", states.helper],
-    [states.waiting[0] ? "Host, working" : "Host", "host", working],
-    ["Host, waiting", "waiting", states.waiting],
+    [waiting[0] ? "Host, working" : "Host", "host", working],
+    ["Host, waiting", "waiting", waiting],
     ["Idle", "idle", states.idle],
   ];
   const bar = element("div", { class: "split-bar" });
@@ -32,9 +33,15 @@ function stateSplit({ states }) {
 
 /** @type {(scope: Scope) => Child[]} */
 function summary(scope) {
-  const { asked, achieved } = data.hz;
+  const { asked, achieved, byHand } = data.hz;
+  const { total, waiting, hostWaiting, preempted } = scope.states;
+  const kindOfRate = byHand ? "ticked by hand" : "mean of mixed rates";
   const figures = figureList([
     ["Duration", duration(data.nanoseconds)],
+    data.cpuNanoseconds === null ? null : ["CPU time", duration(data.cpuNanoseconds)],
+    // The bar below shows waiting in host code only.
+    waiting[0] > hostWaiting[0] ? ["Waiting", percent(shareOf(waiting, total))] : null,
+    preempted[0] ? ["Preempted", percent(shareOf(preempted, total))] : null,
     [
       "Samples",
       integer(scope.states.total[0]),
@@ -43,7 +50,7 @@ function summary(scope) {
     asked === 0 ? ["Sampling", "off"] : null,
     achieved === null
       ? null
-      : ["Rate", hertz(achieved), asked ? `of ${hertz(asked)}` : "mean of mixed rates"],
+      : ["Rate", hertz(achieved), asked ? `of ${hertz(asked)}` : kindOfRate],
     scope.executed === null ? null : ["Instructions", compact(scope.executed)],
     scope.heap?.peak ? ["Peak heap", bytes(scope.heap.peak)] : null,
   ]);

@@ -45,7 +45,7 @@ function functionTable(scope, brief) {
     sampled && !brief && numberColumn("Total samples", (row) => row.total[0]),
     !brief &&
       scope.states.waiting[0] > 0 &&
-      numberColumn("Waiting", (row) => row.waiting[1], duration, "Self time off the CPU"),
+      numberColumn("Waiting", (row) => row.waiting[1], duration, "Self time blocked in a call"),
     !brief && scope.executed !== null && numberColumn("Calls", (row) => row.calls),
     scope.executed !== null &&
       !(brief && sampled) &&
@@ -67,7 +67,7 @@ function lineTable(scope, brief) {
     !brief && numberColumn("Host", (row) => row.host[1], duration, "The part in native code"),
     !brief &&
       scope.states.waiting[0] > 0 &&
-      numberColumn("Waiting", (row) => row.waiting[1], duration, "The part off the CPU"),
+      numberColumn("Waiting", (row) => row.waiting[1], duration, "The part blocked in a call"),
   ];
   return new Table(scope.lines, columns, { sort: "Share", ...(brief && BRIEF) });
 }

@@ -103,6 +103,8 @@ impl Scope {
             ("helper", states.helper),
             ("host", states.host),
             ("waiting", states.waiting.unwrap_or_default()),
+            ("hostWaiting", states.host_waiting),
+            ("preempted", states.preempted.unwrap_or_default()),
             ("idle", states.idle),
         ];
         let functions = functions(profile, catalogue);

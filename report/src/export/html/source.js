@@ -293,7 +293,7 @@ function showSource(view, sidebar, id, line) {
           title: "Source",
           note: scope.states.running[0] ? "a line's time includes its native calls" : "",
         },
-        source?.node ?? emptyState("No source", why),
+        source?.node ?? emptyState("No source", info.omission ?? why),
       ),
       card(
         {

@@ -10,7 +10,8 @@
  * @property {string} program
  * @property {number | null} started Milliseconds since 1970.
  * @property {number} nanoseconds
- * @property {{asked: number | null, achieved: number | null}} hz
+ * @property {number | null} cpuNanoseconds
+ * @property {{asked: number | null, achieved: number | null, byHand: boolean}} hz
  * @property {Counter[]} counters
  * @property {string[][]} sources The lines of each text.
  * @property {FunctionInfo[]} functions
@@ -32,6 +33,7 @@
  * @property {number} line
  * @property {number} lastLine
  * @property {number | null} source
+ * @property {string | null} omission Why its source was left out, if it was.
  * @property {[offset: number, line: number, opcode: string, operands: string][]} instructions
  */
 
@@ -39,7 +41,7 @@
  * @typedef {object} Scope
  * @property {string} name
  * @property {string[]} caveats
- * @property {Record<"total" | "running" | "vm" | "interpreter" | "jit" | "helper" | "host" | "waiting" | "idle", Weight>} states
+ * @property {Record<"total" | "running" | "vm" | "interpreter" | "jit" | "helper" | "host" | "waiting" | "hostWaiting" | "preempted" | "idle", Weight>} states
  * @property {number} missed
  * @property {number | null} executed
  * @property {TreeData} tree

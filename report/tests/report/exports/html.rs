@@ -65,7 +65,7 @@ fn a_function_has_its_source_and_bytecode_with_samples_and_counts() {
     }
     let data = export(&recording.finish());
     let work = json!({
-        "name": "work", "kind": "code", "file": "a.lua", "line": 3, "lastLine": 5, "source": 0,
+        "name": "work", "kind": "code", "file": "a.lua", "line": 3, "lastLine": 5, "source": 0, "omission": null,
         "instructions": [[0, 4, "NEW", ""], [1, 5, "CALL", ""]],
     });
     assert_eq!(data["functions"][0], work);

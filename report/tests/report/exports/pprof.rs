@@ -5,7 +5,9 @@ mod messages;
 
 use std::io::Read;
 
+use opscope_format::{State, Status};
 use opscope_report::export::pprof;
+use opscope_report::synthetic::Recording;
 use prost::Message;
 
 use super::{Stacks, add_up, every_state, read, traced};
@@ -78,6 +80,28 @@ fn samples_have_their_time_state_files_and_lines() {
         "[5, 5000000] vm a.lua:1 a.lua:4",
     ];
     assert_eq!(listing, expected);
+}
+
+#[test]
+fn a_sample_off_the_cpu_has_that_label_in_any_state() {
+    let mut recording = Recording::new(1000);
+    let f = recording.function("f", "a.lua", 1, &[("ADD", 1)]);
+    recording.period = 2;
+    for (count, status) in [(1, Status::Running), (2, Status::Waiting), (4, Status::Preempted)] {
+        recording.status = status;
+        recording.sample(count, State::Interpreter, &[f.at(0)]).sample(
+            count,
+            State::Helper,
+            &[f.at(0)],
+        );
+    }
+    let expected = [
+        "[1, 2000000] vm a.lua:1",
+        "[1, 2000000] helper a.lua:1",
+        "[4, 8000000] waiting a.lua:1",
+        "[8, 16000000] preempted a.lua:1",
+    ];
+    assert_eq!(Decoded::new(&recording.finish()).listing(), expected);
 }
 
 #[test]

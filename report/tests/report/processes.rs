@@ -1,0 +1,125 @@
+//! Processes, their CPU time, and what their threads were doing.
+
+use opscope_format::State::{Helper, Host, Interpreter};
+use opscope_format::record::{
+    Ending, Process, ProcessEnd, Text, ThreadTime, Unrecorded, VmProcess,
+};
+use opscope_format::{Spot, Status};
+use opscope_report::profile::Activity;
+use opscope_report::synthetic::Recording;
+use serde_json::json;
+
+use crate::view::{json, read, report};
+
+/// A parent with the pid 100 and `children` with those after it. Each has a VM with ten samples.
+fn family(children: u32) -> Recording {
+    let mut recording = Recording::new(1000);
+    let f = recording.function("f", "a.lua", 1, &[("ADD", 1)]);
+    for process in 0..=children {
+        let vm = if process == 0 { 0 } else { recording.add_vm("main") };
+        let (parent, pid) = ((process != 0).then_some(0), 100 + process);
+        let (folder, command) = (Text(b"/srv"), Text(b"lua\0\0a b.lua"));
+        recording.record(Process { process, parent, pid, time: 0, folder, command });
+        recording.record(VmProcess { vm, process }).ticks(10, f.at(0));
+    }
+    recording
+}
+
+fn spent(process: u32, cpu: Option<u64>, preempted: Option<u64>) -> ThreadTime {
+    ThreadTime { process, thread: 0, time: 0, cpu, preempted }
+}
+
+fn end(process: u32, ending: Ending) -> ProcessEnd {
+    ProcessEnd { process, time: 0, ending }
+}
+
+#[test]
+fn each_process_has_its_command_its_vms_and_its_cpu_time() {
+    let mut recording = family(1);
+    for (process, cpu) in [(0, 1_000_000), (1, 4_000_000), (0, 2_000_000)] {
+        recording.record(spent(process, Some(cpu), Some(0)));
+    }
+    let profile = recording.record(end(1, Ending::Exited)).profile();
+    let (figures, command) = (json(&profile), ["lua", "", "a b.lua"]);
+    let expected = json!([
+        {"pid": 100, "parent": null, "run": 1, "command": command, "folder": "/srv",
+            "ending": null, "cpu_seconds": 0.003},
+        {"pid": 101, "parent": 100, "run": 1, "command": command, "folder": "/srv",
+            "ending": "exited", "cpu_seconds": 0.004},
+    ]);
+    assert_eq!(figures["processes"], expected);
+    assert_eq!((&figures["cpu_seconds"], &figures["caveats"]), (&json!(0.007), &json!([])));
+    assert_eq!(
+        (&figures["vms"][1]["pid"], &figures["samples"]["preempted"]),
+        (&json!(101), &json!(0))
+    );
+    let report = report(&profile);
+    assert!(report.starts_with("test: 10.0 ms (7.00 ms CPU), 20 samples"), "{report}");
+    assert!(report.contains("Process  VM  Name") && report.contains("101   2  main"), "{report}");
+}
+
+#[test]
+fn a_time_that_was_not_read_is_null_and_never_too_low() {
+    let mut whole = family(0);
+    whole.record(spent(0, Some(5), Some(0)));
+    let failed = json(&whole.clone().record(spent(0, None, None)).profile());
+    assert!(failed["cpu_seconds"].is_null() && failed["samples"]["preempted"].is_null());
+    assert!(failed["caveats"][0].as_str().unwrap().contains("CPU time"));
+
+    let old = Recording::version_1(1000).finish();
+    for bytes in [old.clone(), [whole.finish(), old].concat()] {
+        let figures = json(&read(&bytes).unwrap());
+        assert_eq!((&figures["cpu_seconds"], &figures["caveats"]), (&json!(null), &json!([])));
+    }
+}
+
+#[test]
+fn each_kind_of_early_ending_has_one_line_and_the_run_stays_complete() {
+    let mut recording = family(5);
+    let endings = [Ending::Vanished, Ending::Replaced, Ending::Damaged, Ending::Vanished];
+    for (process, ending) in (1..).zip(endings) {
+        recording.record(end(process, ending)).record(Unrecorded { process, children: 2 });
+    }
+    let profile = recording.profile();
+    assert!(profile.tables.complete());
+    let expected = [
+        "Process 101 and 1 other were killed, crashed or called _exit; the recording has every \
+         sample up to then.",
+        "Process 102 was replaced by exec; the recording has every sample up to then.",
+        "Process 103 was not followed to the end, after overwriting the memory shared with the \
+         recorder.",
+        "8 child processes or started programs are not in the recording.",
+    ];
+    assert_eq!(profile.caveats(), expected);
+}
+
+#[test]
+fn waiting_and_preempted_are_kept_in_every_state() {
+    let mut recording = Recording::new(1000);
+    let f = recording.function("f", "a.lua", 1, &[("ADD", 1)]);
+    for (status, times) in [(Status::Running, 100), (Status::Waiting, 10), (Status::Preempted, 1)] {
+        recording.status = status;
+        for (state, count) in [(Interpreter, 1), (Helper, 2), (Host, 4)] {
+            recording.sample(count * times, state, &[f.at(0)]);
+        }
+        recording.ticks(5, Spot::IDLE);
+    }
+    let profile = recording.profile();
+    let figures = json(&profile);
+    for place in [&figures["samples"], &figures["lines"][0]] {
+        assert_eq!((&place["waiting"], &place["preempted"]), (&json!(70), &json!(7)));
+    }
+    let parts = profile.lines[0].charge.by_activity().map(|(it, weight)| (it, weight.samples));
+    let expected = [
+        (Activity::Code, 100),
+        (Activity::Helper, 200),
+        (Activity::Host, 400),
+        (Activity::Waiting, 70),
+        (Activity::Preempted, 7),
+    ];
+    assert_eq!(parts, expected);
+    let report = report(&profile);
+    for row in ["30.0 ms    (waiting, among these)", "40.0 ms    waiting", "7.00 ms  (preempted"] {
+        assert!(report.contains(row), "{report}");
+    }
+}
