@@ -39,6 +39,11 @@ void hook_exit(lua_State *L) {
   HOOK_GC(G(L), trace_totals(G(L)));
 }
 
+LUAI_FUNC void hook_started_program(lua_State *L);
+void hook_started_program(lua_State *L) {
+  KEEPING_ERRNO(opscope_lua_started_program(G(L)->hooks.state));
+}
+
 void hook_closed(global_State *g) {
   KEEPING_ERRNO(opscope_lua_close(g->hooks.state));
 }

@@ -244,6 +244,10 @@ extern "C" fn opscope_lua_retire(function: Box<Function>) {
     contain(|| drop(function));
 }
 
+/// `os.execute` or `io.popen` starts a program, which the recording will lack.
+#[unsafe(no_mangle)]
+extern "C" fn opscope_lua_started_program(_state: &State) {}
+
 /// The `count` counters of a function, or null if there is no memory for them.
 #[unsafe(no_mangle)]
 extern "C" fn opscope_lua_counters(

@@ -4,6 +4,7 @@ use crate::edit::Edit;
 
 const LSTATE_H: &str = "#include \"lstate.h\"\n";
 const HOOKS_H: &str = "#include \"hooks.h\"\n";
+const STARTED_PROGRAM: &str = "LUAI_FUNC void hook_started_program(lua_State *L);\n";
 
 pub const EDITS: &[Edit] = &[
     Edit::after("lapi.c", LSTATE_H, HOOKS_H),
@@ -57,4 +58,17 @@ pub const EDITS: &[Edit] = &[
         "  status = hook_load(L, &z, reader, data, chunkname, mode);",
     ),
     Edit::before("lfunc.c", "  luaM_freearray(L, f->code,", "  hook_retire(f);\n"),
+    // The programs that a script starts are missing from its recording.
+    Edit::before("loslib.c", "static int os_execute", STARTED_PROGRAM),
+    Edit::before(
+        "loslib.c",
+        "  stat = l_system(cmd);",
+        "  if (cmd != NULL) hook_started_program(L);\n",
+    ),
+    Edit::before("liolib.c", "static int io_popen", STARTED_PROGRAM),
+    Edit::after(
+        "liolib.c",
+        "  p->closef = &io_pclose;\n",
+        "  if (p->f != NULL) hook_started_program(L);\n",
+    ),
 ];
