@@ -26,6 +26,7 @@
 
 mod counter;
 pub mod heap;
+#[path = "serial/mod.rs"]
 pub mod link;
 mod probe;
 pub mod ring;
@@ -33,7 +34,6 @@ mod sample;
 mod space;
 mod switch;
 mod sync;
-mod tally;
 mod tick;
 mod walk;
 
@@ -44,10 +44,12 @@ pub use opscope_format::{Flag, Flags, MAX_DEPTH, State};
 pub use probe::{Call, Probe, Restore, ScopedFlag, Vm};
 pub use sample::Sample;
 pub use space::{Code, Origin, Place, Refused, Registrar, Space};
+#[doc(hidden)]
 pub use switch::{Pass, Switch};
-pub use tally::{Tally, TallyCell};
 pub use tick::{Tick, Ticker};
-pub use walk::{Frames, Walk};
+pub use walk::Frames;
+#[doc(hidden)]
+pub use walk::Walk;
 
 /// Whether the hooks are compiled in, which they are unless the `off` feature is set.
 pub const ENABLED: bool = !cfg!(feature = "off");

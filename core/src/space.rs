@@ -6,16 +6,20 @@
 //! before and after the slot ([`Probe::tick`](crate::Probe::tick)), and two orderings make that
 //! sound:
 //!
-//! - The epoch is stored with release and first read with acquire. A tick that sees a block's
-//!   epoch so cannot see a word of the block that lived there before.
+//! - The epoch is stored with release and first read with acquire. So a tick that sees a block's
+//!   epoch cannot see a word of the block that lived there before.
 //! - A VM passes a release fence between learning of a block and publishing in it
-//!   ([`Vm::enter`](crate::Vm::enter)). A tick that sees that word so cannot, after its acquire
+//!   ([`Vm::enter`](crate::Vm::enter)). So a tick that sees that word cannot, after its acquire
 //!   fence, see an older epoch, whichever thread registered the block.
 
 use core::ops::Range;
 
 use crate::Sample;
 use crate::sync::{AtomicUsize, Claim, Ordering, Role, constructor, fence};
+
+/// The locations left unused after each block that the space places. A VM that publishes a pc just
+/// past the end of its block then gets an unattributed sample, and not one in the next block.
+const GAP: usize = 1;
 
 /// The locations of the code that one VM or many run.
 #[derive(Debug)]
@@ -157,11 +161,11 @@ impl Registrar<'_> {
         if space.placing.load(Ordering::Relaxed) & !placing != 0 {
             return Err(Refused::MixedPlaces);
         }
-        let (limit, refusal) = match place {
-            Place::At(_) => (Sample::MAX_LOCATION + 1, Refused::DoesNotFit),
-            Place::Fresh(_) => (space.fresh_end.load(Ordering::Relaxed), Refused::Full),
+        let (gap, limit, refusal) = match place {
+            Place::At(_) => (0, Sample::MAX_LOCATION + 1, Refused::DoesNotFit),
+            Place::Fresh(_) => (GAP, space.fresh_end.load(Ordering::Relaxed), Refused::Full),
         };
-        let end = start.saturating_add(length);
+        let end = start.saturating_add(length).saturating_add(gap);
         if start < Sample::MIN_LOCATION || end > limit {
             return Err(refusal);
         }
@@ -182,10 +186,12 @@ impl Registrar<'_> {
         Ok(next)
     }
 
-    /// Makes [`Place::Fresh`] go on in `locations`, where all code has been retired.
+    /// Makes [`Place::Fresh`] go on in `locations`, where all code has been retired. They may
+    /// begin right after a live block, since the first is left unused.
     pub fn reuse(&mut self, locations: Range<usize>) {
         let end = locations.end.min(Sample::MAX_LOCATION + 1);
-        self.space.fresh_start.store(locations.start, Ordering::Relaxed);
+        let start = locations.start.saturating_add(GAP);
+        self.space.fresh_start.store(start, Ordering::Relaxed);
         self.space.fresh_end.store(end, Ordering::Relaxed);
     }
 }

@@ -6,8 +6,8 @@ use std::io::sink;
 
 use libfuzzer_sys::fuzz_target;
 use opscope_format::HeapPacker;
+use opscope_format::heap::{Deaths, Event, Word};
 use opscope_format::record::{Heap, Text};
-use opscope_core::heap::{Deaths, Event, Word};
 use opscope_report::heap::{Counts, HeapProfile, Row};
 use opscope_report::page::Page;
 use opscope_report::synthetic::Recording;

@@ -7,10 +7,10 @@
 use std::io::sink;
 
 use libfuzzer_sys::fuzz_target;
-use opscope_core::State;
+use opscope_format::heap::{Deaths, Event};
 use opscope_format::packet::{self, Compression, Contents, Header};
 use opscope_format::record::{self, Record};
-use opscope_core::heap::{Deaths, Event};
+use opscope_format::{Scanner, State};
 use opscope_report::counts::{Coverage, PcCounts, Selection};
 use opscope_report::diff::Diff;
 use opscope_report::export::{firefox, folded, html, pprof};
@@ -18,9 +18,12 @@ use opscope_report::page::Page;
 use opscope_report::synthetic::Recording;
 use opscope_report::{Options, Profile, annotate, json, merge, summary};
 
+/// All the tags, and a few that are unknown.
+const TAGS: u8 = 40;
+
 fuzz_target!(|data: &[u8]| {
     let Some((&mode, data)) = data.split_first() else { return };
-    let mut bytes = if mode & 4 == 0 { beginning() } else { Vec::new() };
+    let mut bytes = if mode & 4 == 0 { beginning(mode & 64 != 0) } else { Vec::new() };
     match mode % 4 {
         0 => bytes.extend(data),
         1 => add_packets(&mut bytes, data),
@@ -28,16 +31,22 @@ fuzz_target!(|data: &[u8]| {
         _ => add_records(&mut bytes, data, data.iter().map(small).collect()),
     }
     let vm = (mode & 8 != 0).then(|| "1".into());
-    let options = Options { vm, timeline: true, stack_lines: mode & 16 != 0, heap: true };
+    let options = Options {
+        vm,
+        timeline: true,
+        stack_lines: mode & 16 != 0,
+        heap: true,
+        no_source: mode & 32 != 0,
+    };
     let _ = merge::append(&bytes[..], &mut sink());
     if let Ok(profile) = Profile::read(&bytes[..], &options) {
         show(profile, &bytes).unwrap();
     }
 });
 
-/// One packet of a run that has begun, with small numbers that the input easily refers to.
-fn beginning() -> Vec<u8> {
-    let mut recording = Recording::new(1000);
+/// The first packets of a run that has begun, with small numbers that the input easily refers to.
+fn beginning(serial: bool) -> Vec<u8> {
+    let mut recording = if serial { Recording::version_1(1000) } else { Recording::new(1000) };
     recording.location = 2;
     recording.add_source("f()\nreturn 1");
     let main = recording.function("", "a.lua", 0, &[("CALL", 1), ("RETURN", 2)]);
@@ -60,7 +69,8 @@ fn add_packets(bytes: &mut Vec<u8>, mut data: &[u8]) {
         (payload, data) = rest.split_at(rest.len().min(length.into()));
         let compression = [Compression::None, Compression::Lz4, Compression::Deflate];
         let contents = [Contents::Records, Contents::SegmentStart, Contents::Text, Contents::Heap];
-        let (compression, contents) = (compression[coding as usize % 3], contents[coding as usize >> 6]);
+        let (compression, contents) =
+            (compression[coding as usize % 3], contents[coding as usize >> 6]);
         let header = Header { compression, contents, sequence: sequence.into(), length: 0 };
         add_packet(bytes, header, payload);
     }
@@ -70,9 +80,16 @@ fn add_packets(bytes: &mut Vec<u8>, mut data: &[u8]) {
 ///
 /// `fields` is as long as `data`, and stands in for it in all but the tags.
 fn add_records(bytes: &mut Vec<u8>, data: &[u8], mut fields: Vec<u8>) {
-    let (mut sequence, mut at) = (u16::from(!bytes.is_empty()), 0);
+    let (mut scanner, mut sequence, mut at) = (Scanner::new(&bytes[..]), 0, 0);
+    while let Ok(Some(_)) = scanner.next_packet() {
+        sequence += 1;
+    }
     while at < data.len() {
-        fields[at] = data[at] % 32;
+        fields[at] = data[at] % TAGS;
+        // The length of a record that has one is too long to be made small.
+        if fields[at] >= record::Segment::TAG && at + 1 < data.len() {
+            fields[at + 1] = data[at + 1] % 48;
+        }
         let mut rest = &fields[at..];
         if Record::decode(&mut rest).is_ok() {
             let (compression, end) = (Compression::None, data.len() - rest.len());

@@ -3,15 +3,20 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use opscope_format::{TickPacker, TickReader, Ticked, WalkPacker, WalkReader};
 use opscope_core::{Place, Sample, Space, State};
+use opscope_format::{
+    AnswerPacker, AnswerReader, SamplePacker, TickPacker, TickReader, Ticked, WalkPacker,
+    WalkReader,
+};
 
 fuzz_target!(|data: &[u8]| {
     if let Some([first, second]) = data.as_chunks().0.first_chunk() {
         words(u64::from_le_bytes(*first), u64::from_le_bytes(*second));
     }
     ticks(data);
+    samples(data);
     walks(data);
+    answers(data);
 });
 
 fn words(word: u64, location: u64) {
@@ -41,7 +46,18 @@ fn ticks(data: &[u8]) {
     let ticks = Vec::from_iter(TickReader::new(data).map_while(Result::ok));
     let (mut packer, mut packed) = (TickPacker::<8>::default(), Vec::new());
     ticks.iter().for_each(|&tick| packer.pack(&mut packed, tick));
-    let mut reader = TickReader::new(&packed);
+    assert_same(ticks, TickReader::new(&packed));
+}
+
+/// The same for samples.
+fn samples(data: &[u8]) {
+    let ticks = Vec::from_iter(TickReader::samples(data).map_while(Result::ok));
+    let (mut packer, mut packed) = (SamplePacker::default(), Vec::new());
+    ticks.iter().for_each(|&tick| packer.pack(&mut packed, tick));
+    assert_same(ticks, TickReader::samples(&packed));
+}
+
+fn assert_same(ticks: Vec<Ticked>, mut reader: TickReader<'_>) {
     for tick in ticks {
         let again = reader.next().unwrap().unwrap();
         assert!(again.time.abs_diff(tick.time) <= 2);
@@ -62,4 +78,12 @@ fn walks(data: &[u8]) {
         assert_eq!(again.read().unwrap().unwrap().0, walk);
     }
     assert_eq!(again.read(), Ok(None));
+}
+
+/// The same for walks with shared stacks.
+fn answers(data: &[u8]) {
+    let answers = Vec::from_iter(AnswerReader::new(data).map_while(Result::ok));
+    let (mut packer, mut packed) = (AnswerPacker::default(), Vec::new());
+    answers.iter().for_each(|&answer| packer.pack(&mut packed, answer));
+    assert_eq!(AnswerReader::new(&packed).collect::<Result<Vec<_>, _>>(), Ok(answers));
 }

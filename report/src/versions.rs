@@ -11,26 +11,38 @@ use crate::{Options, Profile};
 /// Four merged runs: Lua, tiny-vm with its JIT, the C example and the firmware.
 const VERSION_1: &[u8] = include_bytes!("../tests/recordings/version-1.opscope");
 
-#[test]
-fn version_1_has_every_kind_of_record_and_compression() {
-    let (mut packets, mut scratch) = (Scanner::new(VERSION_1), Vec::new());
-    let (mut tags, mut compressions) = (HashSet::new(), HashSet::new());
+/// Checks that `recording` has a record with each of `tags`, and each kind of compression.
+fn assert_covers(recording: &[u8], tags: impl IntoIterator<Item = u8>) {
+    let (mut packets, mut scratch) = (Scanner::new(recording), Vec::new());
+    let (mut seen, mut compressions) = (HashSet::new(), HashSet::new());
     while let Some(packet) = packets.next_packet().unwrap() {
         compressions.insert(packet.header.compression as u8);
         let mut records = packet.payload(&mut scratch).unwrap().unwrap();
         while let Some(&tag) = records.first() {
             Record::decode(&mut records).unwrap();
-            tags.insert(tag);
+            seen.insert(tag);
         }
     }
-    assert_eq!((1..=23).find(|tag| !tags.contains(tag)), None);
+    assert_eq!(Vec::from_iter(tags.into_iter().filter(|tag| !seen.contains(tag))), [0; 0]);
     assert_eq!(compressions.len(), 3);
+}
+
+/// The profile of a recording that must be complete.
+fn read_whole(recording: &[u8]) -> Profile {
+    let profile = Profile::read(recording, &Options { heap: true, ..Options::default() }).unwrap();
+    assert!(profile.tables.complete());
+    profile
+}
+
+#[test]
+fn version_1_has_every_kind_of_record_and_compression() {
+    assert_covers(VERSION_1, 1..=23);
 }
 
 #[test]
 fn version_1_reads_whole() {
-    let profile = Profile::read(VERSION_1, &Options { heap: true, ..Options::default() }).unwrap();
-    assert!(profile.tables.complete());
+    let profile = read_whole(VERSION_1);
+    assert_eq!((profile.tables.cpu_nanos(), profile.states.preempted), (None, None));
     let states = profile.states;
     let samples = [states.interpreter, states.jit, states.helper, states.host, states.idle];
     assert_eq!(samples.map(|it| it.samples), [16_713, 453, 1008, 421, 1706]);

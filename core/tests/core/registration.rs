@@ -1,6 +1,6 @@
 //! Giving code its locations.
 
-use opscope_core::{Place, Refused, Sample, Space};
+use opscope_core::{Place, Refused, Sample, Space, State};
 
 #[test]
 fn fresh_blocks_do_not_overlap_whatever_their_pcs() {
@@ -11,7 +11,29 @@ fn fresh_blocks_do_not_overlap_whatever_their_pcs() {
         let code = registrar.register(Place::Fresh(pc), 10).unwrap();
         assert_eq!((code.id(), code.start(), space.epoch()), (id, end, id));
         assert_eq!(code.sample(pc + 9).word(), end + 9);
-        end += code.length();
+        end += code.length() + 1;
+    }
+}
+
+#[test]
+fn a_pc_just_past_a_block_is_in_no_other_block_and_no_other_state() {
+    let space = Space::new();
+    let mut registrar = space.registrar().unwrap();
+    let [first, retired, last] = [(); 3].map(|()| registrar.register(Place::INDEXED, 10).unwrap());
+    registrar.reuse(first.start() + first.length()..last.start());
+    assert_eq!(registrar.register(Place::INDEXED, 11), Err(Refused::Full));
+    let heir = registrar.register(Place::INDEXED, 10).unwrap();
+    registrar.reuse(Sample::MAX_LOCATION - 20..usize::MAX);
+    let top =
+        (1..30).rev().find_map(|length| registrar.register(Place::INDEXED, length).ok()).unwrap();
+    let blocks = [first, retired, heir, last, top];
+    for past in blocks.map(|code| code.sample(code.length())) {
+        assert_eq!(past.state(), State::Interpreter);
+        assert!(
+            !blocks
+                .iter()
+                .any(|it| (it.start()..it.start() + it.length()).contains(&past.location()))
+        );
     }
 }
 
@@ -41,10 +63,10 @@ fn the_two_kinds_of_place_do_not_mix() {
 fn a_full_space_goes_on_in_retired_locations() {
     let space = Space::new();
     let mut registrar = space.registrar().unwrap();
-    let all = Sample::MAX_LOCATION + 1 - Sample::MIN_LOCATION;
+    let all = Sample::MAX_LOCATION - Sample::MIN_LOCATION;
     registrar.register(Place::INDEXED, all).unwrap();
     assert_eq!(registrar.register(Place::INDEXED, 1), Err(Refused::Full));
-    registrar.reuse(100..110);
+    registrar.reuse(99..111);
     let code = registrar.register(Place::INDEXED, 10).unwrap();
     assert_eq!((code.id(), code.start()), (2, 100));
     assert_eq!(registrar.register(Place::INDEXED, 1), Err(Refused::Full));

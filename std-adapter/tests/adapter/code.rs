@@ -93,7 +93,7 @@ fn samples_keep_the_opcode_that_they_ran_through_patches() {
 fn a_full_space_refuses_code_until_there_is_a_gap() {
     let rig = Rig::new();
     let take = rig.record(BY_HAND);
-    let third = Sample::MAX_LOCATION / 3 - 1;
+    let third = Sample::MAX_LOCATION / 3 - 2;
     let [first, second, last] =
         ["first", "second", "last"].map(|name| place(&rig.space, name, Place::INDEXED, third));
     let extent = Extent { place: Place::INDEXED, length: third, stride: 1 };

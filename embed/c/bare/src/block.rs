@@ -70,7 +70,15 @@ impl Block for Registered {
         });
         let (counter, throws) = (some(it.counter), some(it.throws));
         let CInstruction { offset, opcode, line, .. } = it;
-        Some(Instruction { offset, opcode, line, successors, counter, throws, ..Instruction::default() })
+        Some(Instruction {
+            offset,
+            opcode,
+            line,
+            successors,
+            counter,
+            throws,
+            ..Instruction::default()
+        })
     }
 
     fn counters(&self) -> &[Counter] {

@@ -1,9 +1,10 @@
 //! Counts ticks on the target, so that the line carries totals.
 
 use super::outbox::{Full, Outbox};
+use super::tally::Tally;
 use super::{Feed, Lane, VM};
+use crate::Tick;
 use crate::ring::Consumer;
-use crate::{Tally, Tick};
 use opscope_format::record;
 
 /// Tells the opcode at a tick's location.
@@ -39,14 +40,14 @@ pub struct Tallies<'a, R, const OPCODES: usize> {
     /// How many ticks the tally has taken since the last round started.
     gathered: usize,
     code: R,
-    tally: Tally<u16, [[u16; 2]; OPCODES]>,
+    tally: Tally<OPCODES>,
 }
 
 impl<'a, R: Resolver, const OPCODES: usize> Tallies<'a, R, OPCODES> {
     /// Counts the ticks that a [`Ticker`](crate::Ticker) logs to the ring of `ticks`.
     #[inline(always)]
     pub const fn new(ticks: Consumer<'a>, code: R) -> Self {
-        Self { ticks, position: 0, gathered: 0, code, tally: Tally::inline() }
+        Self { ticks, position: 0, gathered: 0, code, tally: Tally::EMPTY }
     }
 
     /// The resolver, once it has seen every tick so far, so that code may change.
@@ -61,7 +62,7 @@ impl<R: Resolver, const OPCODES: usize> Feed for Tallies<'_, R, OPCODES> {
         self.tally.miss(self.ticks.take_lost() as u64);
         let mut log = self.ticks.read();
         while let Some(tick) = Tick::read(&mut log) {
-            self.tally.tick(tick, |_| self.code.resolve(&tick));
+            self.tally.count(&tick, || self.code.resolve(&tick));
             self.gathered = self.gathered.saturating_add(1);
         }
         self.code.gather() || self.gathered > usize::from(u16::MAX / 4)
@@ -73,7 +74,7 @@ impl<R: Resolver, const OPCODES: usize> Feed for Tallies<'_, R, OPCODES> {
     }
 
     fn fill<const N: usize>(&mut self, lane: Lane, out: &mut Outbox<N>) -> Result<(), Full> {
-        while lane == Lane::Round && self.position < self.tally.positions() {
+        while lane == Lane::Round && self.position < Tally::<OPCODES>::POSITIONS {
             // A count that is taken out must go in the packet.
             if out.room() < 13 {
                 return Err(Full);

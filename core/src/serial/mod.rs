@@ -47,6 +47,7 @@ mod outbox;
 mod samples;
 mod sender;
 mod tallies;
+mod tally;
 
 pub use block::{Block, Instruction, Outline};
 pub use code_table::CodeTable;
