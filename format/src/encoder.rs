@@ -14,6 +14,9 @@ use crate::stacks::Interner;
 /// be shorter than [`MAX_PAYLOAD`](packet::MAX_PAYLOAD) less twice this.
 pub const PACKET_BYTES: usize = 256 << 10;
 
+/// From this many bytes, new stacks compress better in a packet of their own than with the samples.
+const STACKS_APART: usize = 2048;
+
 /// The most counters in one record.
 const COUNTERS: usize = 8192;
 
@@ -127,9 +130,8 @@ impl Encoder {
         }
     }
 
-    /// Adds a batch of samples or walks, after the definitions of all stacks so far.
+    /// Adds a batch of samples or walks. It goes out after the definitions of all stacks so far.
     pub fn put_samples(&mut self, record: impl Encode) {
-        self.stacks.write(&mut self.samples);
         record.encode(&mut self.samples);
         if self.samples.len() >= PACKET_BYTES {
             self.flush();
@@ -247,7 +249,11 @@ impl Encoder {
     /// Closes the open packets.
     pub fn flush(&mut self) {
         self.close_text();
-        self.stacks.write(&mut self.samples);
+        self.stacks.write(&mut self.scratch);
+        if self.scratch.len() >= STACKS_APART {
+            self.finished.add(&mut self.scratch, Compression::Deflate, Contents::Records);
+        }
+        self.samples.splice(..0, self.scratch.drain(..));
         // Samples are few bytes with little repetition, where entropy coding is what helps.
         self.finished.add(&mut self.samples, Compression::Deflate, Contents::Records);
     }

@@ -4,11 +4,13 @@
 //! before adds a chain of them, each the caller of the next, with consecutive numbers:
 //!
 //! ```text
-//! | distance | length | spot ... |
+//! chain = | distance | length |
+//! batch = | the chains' size in bytes | chain ... | spot ... |
 //! ```
 //!
 //! The caller of the chain's first stack has a number that is `distance` lower, or is the empty
-//! stack if `distance` is 0. The spots are in the dictionary's coding, outermost first.
+//! stack if `distance` is 0. The spots are in the dictionary's coding, outermost first. They
+//! repeat and the distances do not, so the two compress better apart.
 
 use std::vec::Vec;
 
@@ -30,6 +32,7 @@ pub(crate) struct Interner {
     highest: u32,
     written: u32,
     spots: dictionary::Packer<Growing>,
+    chains: Vec<u8>,
     packed: Vec<u8>,
 }
 
@@ -50,7 +53,7 @@ impl Interner {
         }
         if !rest.is_empty() {
             let distance = if stack == 0 { 0 } else { self.highest + 1 - stack };
-            put(&mut self.packed, (distance, rest.len()));
+            put(&mut self.chains, (distance, rest.len()));
         }
         for &spot in rest {
             self.highest += 1;
@@ -68,15 +71,18 @@ impl Interner {
 
     /// The size of the definitions that have not been written.
     pub(crate) fn unwritten_bytes(&self) -> usize {
-        self.packed.len()
+        self.chains.len() + self.packed.len()
     }
 
     /// Appends the record of the stacks that are new since the last call, if there are any.
     pub(crate) fn write(&mut self, out: &mut Vec<u8>) {
         if !self.packed.is_empty() {
-            Stacks { first: self.written + 1, packed: Text(&self.packed) }.encode(out);
+            let mut batch = Vec::new();
+            put(&mut batch, Text(&self.chains));
+            batch.append(&mut self.packed);
+            Stacks { first: self.written + 1, packed: Text(&batch) }.encode(out);
             self.written = self.highest;
-            self.packed.clear();
+            self.chains.clear();
             self.spots.clear();
         }
     }
@@ -108,6 +114,8 @@ impl SharedStack {
 /// The stacks of a [`Stacks`] record. It ends after an error.
 #[derive(Debug)]
 pub struct StackReader<'a> {
+    /// The chains, once they have been split off the front of `packed`.
+    chains: Option<&'a [u8]>,
     packed: &'a [u8],
     spots: dictionary::Reader,
     next: u32,
@@ -119,14 +127,18 @@ impl<'a> StackReader<'a> {
     /// Reads the batch in `record`.
     pub fn new(record: Stacks<'a>) -> Self {
         let spots = dictionary::Reader::default();
-        Self { packed: record.packed.0, spots, next: record.first, left: 0 }
+        Self { chains: None, packed: record.packed.0, spots, next: record.first, left: 0 }
     }
 
     fn read(&mut self) -> Result<SharedStack, Malformed> {
-        let Self { packed, spots, next, left } = self;
+        let Self { chains, packed, spots, next, left } = self;
+        let chains = match chains {
+            Some(chains) => chains,
+            None => chains.insert(take::<Text<'a>>(packed)?.0),
+        };
         let (number, mut distance) = (*next, 1);
         if *left == 0 {
-            (distance, *left) = take(packed)?;
+            (distance, *left) = take(chains)?;
         }
         if distance >= number {
             return Err(Malformed);
