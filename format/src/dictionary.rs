@@ -1,8 +1,8 @@
 //! Packs the states and locations of one batch, most of which it has many times.
 //!
-//! A spot is one integer `n`, less any that its batch keeps for other uses. If `n` is 0, the spot is
-//! new, and the difference from the last new one follows, as `location << 2 | state`. Otherwise it
-//! is the `n`th new one.
+//! A spot is one integer `n`, less any that its batch keeps for other uses. If `n` is 0, the spot
+//! is new, and the difference from the last new one follows, as `location << 2 | state`. Otherwise
+//! it is the `n`th new one.
 
 use heapless::index_map::FnvIndexMap;
 

@@ -210,7 +210,8 @@ impl Encoder {
         }
     }
 
-    /// Adds increases of the counters in one table, best by rising counter. Those of 0 are left out.
+    /// Adds increases of the counters in one table, best by rising counter. Those of 0 are left
+    /// out.
     pub fn put_counts(
         &mut self,
         vm: u32,
@@ -231,8 +232,8 @@ impl Encoder {
     /// The number of the stack with these `frames`, outermost first, until the segment ends. It is
     /// quickest when they share a prefix with those of the last call.
     ///
-    /// A stack of more than [`MAX_FRAMES`](crate::SharedStack::MAX_FRAMES) is cut. The caller starts
-    /// a new segment before one has 2^31 [stacks](Self::stacks).
+    /// A stack of more than [`MAX_FRAMES`](crate::SharedStack::MAX_FRAMES) is cut. The caller
+    /// starts a new segment before one has 2^31 [stacks](Self::stacks).
     pub fn stack(&mut self, frames: &[Spot]) -> u32 {
         let number = self.stacks.intern(frames);
         if self.stacks.unwritten_bytes() >= PACKET_BYTES / 2 {

@@ -19,8 +19,8 @@ impl<'a> Text<'a> {
     }
 }
 
-/// What a [`Tally`](crate::record::Tally) counts. Each tick is in one of `Idle` and `State` and in one `Flag`; the
-/// others break the running ticks down further, as far as the sender can.
+/// What a [`Tally`](crate::record::Tally) counts. Each tick is in one of `Idle` and `State` and in
+/// one `Flag`; the others break the running ticks down further, as far as the sender can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 pub enum Bucket {
     /// Ticks that found the VM idle.

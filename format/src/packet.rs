@@ -1,4 +1,5 @@
-//! Packets, which let a reader find its way in a stream that is cut, damaged or mixed with log text.
+//! Packets, which let a reader find its way in a stream that is cut, damaged or mixed with log
+//! text.
 //!
 //! ```text
 //!  0       4         5        6          8        12             14

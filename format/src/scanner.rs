@@ -135,8 +135,8 @@ impl<R: Read> Scanner<R> {
         if packet::checksum(payload) == checksum {
             return Ok(Some((header, length)));
         }
-        // A packet that lost bytes reaches into the next ones, so the search goes on inside it. That
-        // has a budget, or nested headers would make the time quadratic.
+        // A packet that lost bytes reaches into the next ones, so the search goes on inside it.
+        // That has a budget, or nested headers would make the time quadratic.
         self.wasted += length as u64;
         let affordable = self.wasted <= 4 * (self.sound + self.skipped + MAX_PAYLOAD as u64);
         self.give_up(if affordable { 1 } else { length }, true)

@@ -1,7 +1,7 @@
 //! Stacks that walks share by number.
 //!
-//! A stack is its innermost frame on top of another stack, its caller. A walk that has not been seen
-//! before adds a chain of them, each the caller of the next, with consecutive numbers:
+//! A stack is its innermost frame on top of another stack, its caller. A walk that has not been
+//! seen before adds a chain of them, each the caller of the next, with consecutive numbers:
 //!
 //! ```text
 //! chain = | distance | length |

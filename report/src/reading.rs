@@ -15,7 +15,8 @@ use crate::{Error, Profile, heap};
 /// What to take from a recording.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Only the VMs with this name, or else the one with this [number](crate::tables::VmId::number).
+    /// Only the VMs with this name, or else the one with this
+    /// [number](crate::tables::VmId::number).
     pub vm: Option<String>,
     /// Whether to keep each sample, in [`Profile::timelines`].
     pub timeline: bool,

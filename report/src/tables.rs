@@ -1,4 +1,5 @@
-//! What a recording defines: its runs, processes, VMs, code and source, which every analysis refers to.
+//! What a recording defines: its runs, processes, VMs, code and source, which every analysis refers
+//! to.
 //!
 //! A recording's own numbers hold within one run. The handles here hold across all of them, and
 //! index the [`Tables`]: `tables[block].instructions`.

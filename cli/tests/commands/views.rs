@@ -18,6 +18,14 @@ fn a_report_reads_a_file_or_standard_input() {
 }
 
 #[test]
+fn no_source_keeps_the_text_out_of_an_export() {
+    let folder = Folder::new();
+    folder.run("merge profile.opscope profile.opscope -o two");
+    assert!(folder.run("export two --format html -o -").contains("return 1 + 1"));
+    assert!(!folder.run("export two --format html --no-source -o -").contains("return 1 + 1"));
+}
+
+#[test]
 fn a_page_of_several_vms_is_the_same_from_standard_input() {
     let folder = Folder::new();
     folder.run("merge profile.opscope profile.opscope -o two");

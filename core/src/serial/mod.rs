@@ -1,7 +1,8 @@
 //! Sends one VM's recording down a serial line, with no heap and without ever waiting.
 //!
 //! A timer interrupt logs ticks to a ring. The main loop polls a [`Sender`], which takes records
-//! from [feeds](Feed), puts them in packets, and offers the bytes to a sink that may take any part of them.
+//! from [feeds](Feed), puts them in packets, and offers the bytes to a sink that may take any part
+//! of them.
 //!
 //! | Feed | Sends |
 //! |---|---|

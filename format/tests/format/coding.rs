@@ -191,7 +191,8 @@ proptest! {
         length in integer().prop_map(|bits| bits as u32),
     ) {
         let compression = [Compression::None, Compression::Lz4, Compression::Deflate][coding];
-        let contents = [Contents::Records, Contents::SegmentStart, Contents::Text, Contents::Heap][contents];
+        let kinds = [Contents::Records, Contents::SegmentStart, Contents::Text, Contents::Heap];
+        let contents = kinds[contents];
         let header = Header { compression, contents, sequence, length };
         let fits = length as usize <= packet::MAX_PAYLOAD;
         let expected = if fits { Ok(header) } else { Err(BadHeader::TooLong(length)) };
@@ -223,14 +224,16 @@ proptest! {
 
     #[test]
     fn samples_round_trip(
-        steps in vec((spot(), 0..4usize, [mostly(0), mostly(0), mostly(0), mostly(1), mostly(0), mostly(1)]), 0..100),
+        steps in vec((spot(), 0..4usize, [0, 0, 0, 1, 0, 1].map(mostly)), 0..100),
     ) {
+        let statuses = [Status::Unknown, Status::Running, Status::Preempted, Status::Waiting];
         let (mut packer, mut packed) = (SamplePacker::default(), Vec::new());
         let (mut tick, mut written) = (Ticked::default(), Vec::new());
         for (spot, status, [newer, missed, late, period, labels, count]) in steps {
-            let status = [Status::Unknown, Status::Running, Status::Preempted, Status::Waiting][status];
-            let (epoch, period, labels) = (tick.epoch.wrapping_add(newer), period as u32, labels as u32);
-            let time = [missed, late, period.into()].into_iter().fold(tick.last_time(), u64::wrapping_add);
+            let (epoch, status) = (tick.epoch.wrapping_add(newer), statuses[status]);
+            let (period, labels) = (period as u32, labels as u32);
+            let steps = [missed, late, period.into()];
+            let time = steps.into_iter().fold(tick.last_time(), u64::wrapping_add);
             tick = Ticked { spot, epoch, status, missed, time, period, labels, count, ..tick };
             packer.pack(&mut packed, tick);
             written.extend((count != 0).then_some(Ticked { period: period.max(1), ..tick }));

@@ -33,7 +33,8 @@ pub struct BadPattern {
 /// A choice of files.
 ///
 /// A pattern is a glob whose `*` also matches `/`. It selects a file if it matches its path or that
-/// of a folder that the file is in: from the root if it starts with `/`, and else from the project's.
+/// of a folder that the file is in: from the root if it starts with `/`, and else from the
+/// project's.
 #[derive(Clone, Debug)]
 pub struct Selection {
     project: PathBuf,

@@ -88,7 +88,8 @@ pub fn write<E: From<io::Error>>(
     let mut catalogue = Catalogue::default();
     let mut scopes = vec![Scope::new(profile, &mut catalogue)];
     for VmSamples { vm, .. } in separate_vms(profile) {
-        // A VM whose definition is lost may show in GC packets alone, and moves the others' numbers.
+        // A VM whose definition is lost may show in GC packets alone, and moves the others'
+        // numbers.
         let (heap, no_source) = (profile.heap.is_some(), profile.tables.source_removed);
         let options =
             Options { vm: Some(vm.number().to_string()), heap, no_source, ..Options::default() };

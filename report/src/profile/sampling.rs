@@ -121,8 +121,8 @@ impl Sampling {
         Ok(())
     }
 
-    /// Takes a batch, or holds it back while its run lacks packets: the definitions in those may yet
-    /// be repeated, and epochs make a late look-up as right as a prompt one.
+    /// Takes a batch, or holds it back while its run lacks packets: the definitions in those may
+    /// yet be repeated, and epochs make a late look-up as right as a prompt one.
     fn batch(
         &mut self,
         tables: &mut Tables,
@@ -301,7 +301,8 @@ impl VmSampling {
                 self.buckets.add(Bucket::Unattributed, Weight::in_periods(count, 1));
             }
         }
-        // A sender that counts by itself may tell the state of more ticks than it tells the place of.
+        // A sender that counts by itself may tell the state of more ticks than it tells the place
+        // of.
         let (states, mut placed) = (self.buckets.states, Charge::default());
         for own in join.ledger.stacks.entries.iter().filter_map(|entry| entry.own.as_deref()) {
             placed += *own;

@@ -10,7 +10,8 @@ use crate::tables::BlockId;
 /// A frame, in the recording's terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Frame {
-    /// A block, and its line if stacks have lines. Offsets would split stacks that no view tells apart.
+    /// A block, and its line if stacks have lines. Offsets would split stacks that no view tells
+    /// apart.
     Code(BlockId, u32),
     Native(u32),
     Helper(u32),

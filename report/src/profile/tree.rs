@@ -45,8 +45,8 @@ impl CallTree {
         self.nodes.iter().enumerate().map(|(at, node)| (NodeId(at as u32), node))
     }
 
-    /// All its samples. They are the running ones, give or take a round that a capture of a sender's
-    /// own counts has only part of, so shares of functions and lines are of this.
+    /// All its samples. They are the running ones, give or take a round that a capture of a
+    /// sender's own counts has only part of, so shares of functions and lines are of this.
     pub fn total(&self) -> Weight {
         self.nodes.iter().filter(|node| node.parent.is_none()).map(|node| node.total).sum()
     }

@@ -1,8 +1,8 @@
 //! Finds the block that lived at a location in an epoch.
 //!
 //! A block's range is split into aligned cells whose sizes are powers of two, and each cell lists
-//! the blocks that cover it whole, by birth. A location is in one cell of each size, so a look-up is
-//! a binary search for each size in use, however often the location has been used again.
+//! the blocks that cover it whole, by birth. A location is in one cell of each size, so a look-up
+//! is a binary search for each size in use, however often the location has been used again.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
