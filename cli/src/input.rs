@@ -1,6 +1,6 @@
 //! Opens and reads the recording that a command is given.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -48,12 +48,33 @@ pub fn open(path: &Path) -> Result<impl Read + use<>> {
     let (source, size): (Box<dyn Read>, _) = if path == "-" {
         (Box::new(io::stdin()), 0)
     } else {
+        wait_for_recorder(path);
         let file = File::open(path).with_context(|| format!("cannot open {}", name(path)))?;
         let size = file.metadata().map_or(0, |metadata| metadata.len());
         (Box::new(file), size)
     };
     let due = io::stderr().is_terminal().then(|| Instant::now() + Progress::FIRST_AFTER);
     Ok(Progress { source, size, done: 0, due, shown: false })
+}
+
+/// Waits for a recorder that is finishing the file at `path` alone, as after a fatal signal.
+///
+/// A recorder locks its file. One whose program runs on adds to it five times a second, which ends
+/// the wait too.
+pub fn wait_for_recorder(path: &Path) {
+    const LIMIT: Duration = Duration::from_secs(5);
+    const STILL_RUNNING: Duration = Duration::from_millis(300);
+    let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() else { return };
+    let length = || file.metadata().map_or(0, |metadata| metadata.len());
+    let (start, mut known, mut first_growth) = (Instant::now(), length(), None);
+    while matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) && start.elapsed() < LIMIT
+    {
+        let has_grown = std::mem::replace(&mut known, length()) != known;
+        if has_grown && first_growth.get_or_insert_with(Instant::now).elapsed() > STILL_RUNNING {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
 }
 
 /// A reader that tells how far it has come.

@@ -1,21 +1,19 @@
 //! `opscope lua`
 
-mod ending;
 mod words;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::OnceLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use opscope_lua::standalone::{self, CommandLine};
 use opscope_report::page::Page;
 use opscope_report::{Profile, summary};
-use opscope_std::{Options, PerfEvents, PerfMeasurement, Profiler, Recording};
+use opscope_std::{Command, Form, Options, Outcome, Source};
 
-use crate::input::{DEFAULT_FILE, name};
+use crate::input::{self, DEFAULT_FILE, name};
 use crate::output;
 
 /// Run a Lua 5.4 script as `lua` does, and record where its time goes
@@ -40,6 +38,12 @@ pub struct Arguments {
     /// Record no call stacks
     #[arg(long)]
     no_stacks: bool,
+    /// Record no source text and no constants
+    #[arg(long)]
+    no_source: bool,
+    /// Record the text of data chunks and unnamed chunks too
+    #[arg(long, conflicts_with = "no_source")]
+    all_source: bool,
     /// Print no summary
     #[arg(long, short)]
     quiet: bool,
@@ -54,15 +58,6 @@ Examples:
   opscope lua --counts --hz 0 /usr/bin/busted spec
   opscope lua -l lpeg -e 'print(lpeg.match(lpeg.R\"az\"^1, \"abc\"))'";
 
-/// A recording in progress, and what finishing it needs.
-struct Run {
-    recording: Recording,
-    path: PathBuf,
-    measurement: Option<PerfMeasurement>,
-    /// The file to summarise, opened early since the script may move it or change directory.
-    summarised: Option<File>,
-}
-
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let command_line = CommandLine::parse(arguments.words.0.iter().cloned())?;
     ensure!(arguments.output != Path::new("-"), "standard output is the script's; give -o a file");
@@ -75,58 +70,60 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let is_script = script.is_some() && script == output;
         ensure!(!is_script, "will not write to {}: it is the script", name(&arguments.output));
     }
-    Profiler::global().name_program(command_line.script().unwrap_or(Path::new("lua")));
+    let &Arguments { hz, counts, gc, counters, .. } = arguments;
+    let source = match arguments {
+        Arguments { no_source: true, .. } => Source::None,
+        Arguments { all_source: true, .. } => Source::All,
+        _ => Source::Code,
+    };
+    static FORMS: [&Form; 1] = [&opscope_lua::FORM];
+    let command = Command {
+        path: arguments.output.clone(),
+        program: command_line.script().unwrap_or(Path::new("lua")).into(),
+        options: Options {
+            hz,
+            counts,
+            gc,
+            stacks: !arguments.no_stacks,
+            source,
+            ..Options::default()
+        },
+        counters,
+        forms: &FORMS,
+        summarise: !arguments.quiet,
+        report,
+    };
+    input::wait_for_recorder(&opscope_std::expand_path(&command.path));
+    // SAFETY: nothing so far has started a thread or made a Lua state. An error's text has its cause.
+    unsafe { command.record() }.map_err(|error| anyhow::anyhow!("{error}"))?;
     standalone::restore_process();
-    ending::around(|| Run::start(arguments).map(|run| || run.finish()))?;
     Ok(command_line.run())
 }
 
-impl Run {
-    fn start(arguments: &Arguments) -> Result<Self> {
-        let &Arguments { hz, counts, gc, .. } = arguments;
-        let options =
-            Options { hz, counts, gc, stacks: !arguments.no_stacks, ..Options::default() };
-        let measurement = arguments.counters.then(|| PerfMeasurement::new(PerfEvents::ALL));
-        // Its text has its cause already.
-        let recording = Profiler::global()
-            .record_to_file(&arguments.output, options)
-            .map_err(|error| anyhow::anyhow!("{error}"))?;
-        let path = recording.path().unwrap_or(&arguments.output).to_owned();
-        // What goes to a pipe or a device cannot be read back.
-        let summarised =
-            (!arguments.quiet && path.is_file()).then(|| File::open(&path)).transpose()?;
-        measurement.as_ref().inspect(|measurement| measurement.start());
-        Ok(Self { recording, path, measurement, summarised })
-    }
+/// Prints the summary, or tells of a failure. The exit status stays the script's.
+fn report(outcome: Outcome<'_>) {
+    let path = name(outcome.path);
+    let text =
+        summarise(outcome).unwrap_or_else(|error| format!("opscope: {path}: {error:#}\n").into());
+    // Nobody may be reading any more, which is no failure of the run.
+    let _ = io::stderr().write_all(&text);
+}
 
-    /// Tells of a failure, but leaves the exit status to the script.
-    fn finish(self) {
-        if let Err(error) = self.stop_and_summarise().with_context(|| name(&self.path)) {
-            let _ = writeln!(io::stderr(), "opscope: {error:#}");
-        }
-        // The process is ending, and freeing could need a lock that the script stands still with.
-        static FINISHED: OnceLock<Run> = OnceLock::new();
-        FINISHED.get_or_init(|| self);
+fn summarise(Outcome { path, recording, running }: Outcome<'_>) -> Result<Vec<u8>> {
+    let mut text = Vec::new();
+    let Some(recording) = recording.map_err(|error| anyhow::anyhow!("{error}"))? else {
+        return Ok(text);
+    };
+    let profile = Profile::read(recording, &opscope_report::Options::default())?;
+    summary::write(
+        &profile,
+        summary::TOP,
+        &mut Page::new(&mut text, output::has_color(&io::stderr())),
+    )?;
+    match running {
+        0 => writeln!(text, "\nRecorded in {}", name(path))?,
+        1 => writeln!(text, "\nRecording in {} until a forked process ends", name(path))?,
+        _ => writeln!(text, "\nRecording in {} until {running} forked processes end", name(path))?,
     }
-
-    fn stop_and_summarise(&self) -> Result<()> {
-        if let Some(measurement) = &self.measurement {
-            measurement.stop();
-            self.recording.add_measurement(measurement);
-        }
-        self.recording.stop().map_err(|error| anyhow::anyhow!("{error}"))?;
-        let in_time = ending::keep_script_still();
-        let Some(file) = self.summarised.as_ref().filter(|_| in_time) else { return Ok(()) };
-        let profile = Profile::read(file, &opscope_report::Options::default())?;
-        let mut text = Vec::new();
-        summary::write(
-            &profile,
-            summary::TOP,
-            &mut Page::new(&mut text, output::has_color(&io::stderr())),
-        )?;
-        writeln!(text, "\nRecorded in {}", name(&self.path))?;
-        // Nobody may be reading any more, which is no failure of the run.
-        let _ = io::stderr().write_all(&text);
-        Ok(())
-    }
+    Ok(text)
 }

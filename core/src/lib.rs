@@ -26,13 +26,14 @@
 
 mod counter;
 pub mod heap;
+#[doc(hidden)]
+pub mod journal;
 #[path = "serial/mod.rs"]
 pub mod link;
 mod probe;
 pub mod ring;
 mod sample;
 mod space;
-mod switch;
 mod sync;
 mod tick;
 mod walk;
@@ -44,8 +45,6 @@ pub use opscope_format::{Flag, Flags, MAX_DEPTH, State};
 pub use probe::{Call, Probe, Restore, ScopedFlag, Vm};
 pub use sample::Sample;
 pub use space::{Code, Origin, Place, Refused, Registrar, Space};
-#[doc(hidden)]
-pub use switch::{Pass, Switch};
 pub use tick::{Tick, Ticker};
 pub use walk::Frames;
 #[doc(hidden)]

@@ -57,6 +57,38 @@ impl Probe {
     }
 }
 
+/// For an adapter that keeps probes in memory of its own.
+#[doc(hidden)]
+impl Probe {
+    /// A handle, also if one exists. Two that write at once garble a profile, but never memory.
+    pub fn vm_unchecked(&self) -> Vm<'_> {
+        Vm { probe: self, _claim: self.published.0.vm.seize(), _not_sync: PhantomData }
+    }
+
+    /// Makes a probe whose bits are all zero that of an idle VM.
+    pub fn reset(&self) {
+        self.published.0.flags.store(Flags::INITIAL.0, Ordering::Relaxed);
+    }
+
+    /// Whether the VM is idle, which needs no epoch to tell.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.published.0.slot.load(Ordering::Relaxed) == Sample::IDLE.word()
+    }
+
+    /// The VM's flags.
+    #[inline]
+    pub fn flags(&self) -> Flags {
+        Flags(self.published.0.flags.load(Ordering::Relaxed))
+    }
+
+    /// The number of the last request that the VM has answered.
+    #[inline]
+    pub fn answered(&self) -> usize {
+        self.published.0.served.load(Ordering::Relaxed)
+    }
+}
+
 impl Default for Probe {
     fn default() -> Self {
         Self::new()
@@ -124,8 +156,7 @@ impl Vm<'_> {
     /// The flags now.
     #[inline]
     pub fn flags(&self) -> Flags {
-        let flags = &self.probe.published.0.flags;
-        if ENABLED { Flags(flags.load(Ordering::Relaxed)) } else { Flags::INITIAL }
+        if ENABLED { self.probe.flags() } else { Flags::INITIAL }
     }
 
     /// Sets `flag`.

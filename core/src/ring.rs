@@ -40,9 +40,13 @@ pub struct Ring<S> {
     storage: S,
 }
 
+/// A ring without its storage. All bits zero is an empty one.
+///
 /// Positions count words since the start, and wrap. `head - tail` never exceeds the capacity.
+#[doc(hidden)]
 #[derive(Debug)]
-struct Ends {
+#[repr(C)]
+pub struct Ends {
     written: CachePadded<Written>,
     tail: AtomicUsize,
     /// How much of `lost` a reader has taken. It outlasts each reader, so no loss counts twice.
@@ -52,6 +56,7 @@ struct Ends {
 }
 
 #[derive(Debug)]
+#[repr(C)]
 struct Written {
     head: AtomicUsize,
     lost: AtomicUsize,
@@ -84,24 +89,35 @@ impl<S: AsRef<[Word]>> Ring<S> {
 
     /// The writing end, or `None` while one exists.
     pub fn producer(&self) -> Option<Producer<'_>> {
-        let _claim = self.ends.producer.claim()?;
-        let head = self.ends.written.head.load(Ordering::Relaxed);
-        Some(Producer { ends: &self.ends, words: self.words(), head, limit: head, _claim })
+        self.ends.producer(self.storage.as_ref())
     }
 
     /// The reading end, or `None` while one exists.
     pub fn consumer(&self) -> Option<Consumer<'_>> {
-        let _claim = self.ends.consumer.claim()?;
-        Some(Consumer { ends: &self.ends, words: self.words(), _claim })
+        self.ends.consumer(self.storage.as_ref())
+    }
+}
+
+impl Ends {
+    /// The writing end of the ring over `storage`, or `None` while one exists.
+    #[inline(always)]
+    pub fn producer<'a>(&'a self, storage: &'a [Word]) -> Option<Producer<'a>> {
+        let _claim = self.producer.claim()?;
+        let head = self.written.head.load(Ordering::Relaxed);
+        Some(Producer { ends: self, words: Words::new(storage), head, limit: head, _claim })
     }
 
-    fn words(&self) -> Words<'_> {
-        let words = self.storage.as_ref();
-        let mut capacity = words.len();
-        while capacity & capacity.wrapping_sub(1) != 0 {
-            capacity &= capacity - 1;
-        }
-        Words(words.get(..capacity).unwrap_or_default())
+    /// The reading end of the ring over `storage`, or `None` while one exists.
+    #[inline(always)]
+    pub fn consumer<'a>(&'a self, storage: &'a [Word]) -> Option<Consumer<'a>> {
+        let _claim = self.consumer.claim()?;
+        Some(Consumer { ends: self, words: Words::new(storage), _claim })
+    }
+
+    /// Empties the ring and frees both ends, whose owners are gone, as in a forked child.
+    pub fn reset(&self) {
+        self.tail.store(self.written.head.load(Ordering::Relaxed), Ordering::Relaxed);
+        drop((self.producer.seize(), self.consumer.seize()));
     }
 }
 
@@ -110,6 +126,15 @@ impl<S: AsRef<[Word]>> Ring<S> {
 struct Words<'a>(&'a [Word]);
 
 impl<'a> Words<'a> {
+    #[inline(always)]
+    fn new(storage: &'a [Word]) -> Self {
+        let mut capacity = storage.len();
+        while capacity & capacity.wrapping_sub(1) != 0 {
+            capacity &= capacity - 1;
+        }
+        Self(storage.get(..capacity).unwrap_or_default())
+    }
+
     #[inline]
     fn at(self, position: usize) -> Option<&'a AtomicUsize> {
         self.0.get(position & self.0.len().wrapping_sub(1)).map(|word| &word.0)

@@ -23,6 +23,7 @@ const GAP: usize = 1;
 
 /// The locations of the code that one VM or many run.
 #[derive(Debug)]
+#[repr(C)]
 pub struct Space {
     pub(crate) epoch: AtomicUsize,
     /// The locations that [`Place::Fresh`] takes from. Only the registrar touches these three.
@@ -45,6 +46,13 @@ impl Space {
                 registrar: Role::new(),
             }
         }
+    }
+
+    /// Makes a space whose bits are all zero one with no code.
+    #[doc(hidden)]
+    pub fn reset(&self) {
+        self.fresh_start.store(Sample::MIN_LOCATION, Ordering::Relaxed);
+        self.fresh_end.store(Sample::MAX_LOCATION + 1, Ordering::Relaxed);
     }
 
     /// The right to change the space, or `None` while someone else has it.

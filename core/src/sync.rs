@@ -40,6 +40,11 @@ impl Role {
         self.0.store(1, Ordering::Relaxed);
         (taken == 0).then(|| Claim(self))
     }
+
+    /// Takes the role whoever has it.
+    pub(crate) fn seize(&self) -> Claim<'_> {
+        Claim(self)
+    }
 }
 
 /// Holds a [`Role`] until it is dropped.

@@ -49,6 +49,22 @@ impl Probe {
         }
         Tick { sample, epoch, flags, waiting: false, missed: 0, period: 0 }
     }
+
+    /// The number of the latest request.
+    #[doc(hidden)]
+    #[inline]
+    pub fn requests(&self) -> usize {
+        self.requested.0.load(Ordering::Relaxed)
+    }
+
+    /// Raises the requests up to `number`, which the VM sees at its next safepoint. One thread at a
+    /// time may.
+    #[doc(hidden)]
+    #[inline]
+    pub fn request(&self, number: usize) {
+        // Release: whoever reads the walk that answers this finds the tick that was logged before.
+        self.requested.0.store(number, Ordering::Release);
+    }
 }
 
 /// Logs one VM's ticks to a ring, and asks the VM for their stacks. A probe has one at a time.
@@ -78,23 +94,7 @@ impl<'a> Ticker<'a> {
         grant.put(tick.period);
         grant.commit();
         if self.stacks {
-            self.request();
+            self.probe.request(self.probe.requests().wrapping_add(1));
         }
-    }
-
-    /// Counts ticks that were due after the last one that will be logged, as lost in the ring.
-    pub fn miss(&mut self, ticks: usize) {
-        self.log.lose(ticks);
-    }
-
-    /// Gets the VM's attention without a tick, and returns the number of requests so far.
-    /// The ticks logged after it have the numbers that follow.
-    #[inline]
-    pub fn request(&mut self) -> usize {
-        let requested = &self.probe.requested.0;
-        let number = requested.load(Ordering::Relaxed).wrapping_add(1);
-        // Release: whoever reads the walk that answers this finds the tick in its ring.
-        requested.store(number, Ordering::Release);
-        number
     }
 }

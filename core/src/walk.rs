@@ -4,14 +4,14 @@
 //! the last look, and shows a stack that really existed. In its ring a walk is:
 //!
 //! ```text
-//! | frames << 1 | cut | after | upto | epoch | innermost frame | ... | outermost frame |
+//! | frames << 1 | cut | walker | after | upto | epoch | innermost frame | ... | outermost frame |
 //! ```
 
 use crate::ring::{Grant, Message, Producer};
 use crate::sync::Ordering;
 use crate::{ENABLED, MAX_DEPTH, Sample, Space, State, Vm};
 
-const HEADER: usize = 4;
+const HEADER: usize = 5;
 
 impl Vm<'_> {
     /// Whether a request waits for [`Vm::walk`]: two loads and a comparison.
@@ -26,43 +26,48 @@ impl Vm<'_> {
     ///
     /// A walk that does not fit in `log` counts as lost there.
     pub fn walk(&self, space: &Space, log: &mut Producer<'_>, walk: impl FnOnce(&mut Frames<'_>)) {
-        self.answer(self.take_requests(), space, log, walk);
+        if !self.answer(self.take_requests(), 0, space, log, walk) {
+            log.lose(1);
+        }
     }
 
     /// The first half of [`Vm::walk`], for an adapter that has work to do between the two: clears
     /// the requests, and returns the numbers that they came after and went up to.
+    #[doc(hidden)]
     pub fn take_requests(&self) -> (usize, usize) {
         let served = &self.probe.published.0.served;
-        // Acquire: pairs with `Ticker::request`.
+        // Acquire: pairs with `Probe::request`.
         let upto = self.probe.requested.0.load(Ordering::Acquire);
         let after = served.load(Ordering::Relaxed);
         served.store(upto, Ordering::Relaxed);
         (after, upto)
     }
 
-    /// The second half of [`Vm::walk`].
+    /// The second half of [`Vm::walk`]. `walker` names the VM, in a ring that several write to in
+    /// turn. Returns `false` if the walk did not fit.
+    #[doc(hidden)]
     pub fn answer(
         &self,
         (after, upto): (usize, usize),
+        walker: usize,
         space: &Space,
         log: &mut Producer<'_>,
         walk: impl FnOnce(&mut Frames<'_>),
-    ) {
+    ) -> bool {
         if after == upto {
-            return;
+            return true;
         }
         // A small ring gets shallower walks, not none.
         let room = MAX_DEPTH.min((log.capacity() / 2).saturating_sub(HEADER));
-        let Some(mut grant) = log.grant(HEADER + room) else {
-            return log.lose(1);
-        };
-        for word in [0, after, upto, space.epoch()] {
+        let Some(mut grant) = log.grant(HEADER + room) else { return false };
+        for word in [0, walker, after, upto, space.epoch()] {
             grant.put(word);
         }
         let mut frames = Frames { grant, depth: 0, room, cut: false };
         walk(&mut frames);
         frames.grant.replace_first(frames.depth << 1 | usize::from(frames.cut));
         frames.grant.commit();
+        true
     }
 }
 
@@ -118,6 +123,8 @@ impl Frames<'_> {
 /// The head of a logged walk. Its frames follow it in the ring, innermost first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Walk {
+    /// Which VM walked.
+    pub walker: usize,
     /// It answers the requests after this number...
     pub after: usize,
     /// ...up to and including this one.
@@ -133,7 +140,8 @@ pub struct Walk {
 impl Walk {
     /// Reads the head of the next walk.
     pub fn read(log: &mut Message<'_>) -> Option<Self> {
-        let (shape, after, upto, epoch) = (log.next()?, log.next()?, log.next()?, log.next()?);
-        Some(Self { after, upto, epoch, depth: shape >> 1, cut: shape & 1 != 0 })
+        let (shape, walker) = (log.next()?, log.next()?);
+        let (after, upto, epoch) = (log.next()?, log.next()?, log.next()?);
+        Some(Self { walker, after, upto, epoch, depth: shape >> 1, cut: shape & 1 != 0 })
     }
 }

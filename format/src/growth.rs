@@ -6,3 +6,8 @@
 /// The type of the hidden field. It is no part of the public API.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NonExhaustive(());
+
+impl NonExhaustive {
+    /// The one value, for constants.
+    pub const NEW: Self = Self(());
+}

@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use libfuzzer_sys::fuzz_target;
-use opscope_lua::{OPCODE_NAMES, expand, pack_unloaded};
+use opscope_lua::{FORM, OPCODE_NAMES, pack_unloaded};
 
 const SOURCES: [&str; 4] = [
     "return {password = 'x', 1.5, true, [7] = false}",
@@ -43,7 +43,7 @@ fuzz_target!(|data: &[u8]| {
 });
 
 fn check(bytes: &[u8], text: Option<&[u8]>) {
-    let Some(chunk) = expand(bytes.to_vec(), text.map(Vec::from)) else { return };
+    let Some(chunk) = (FORM.expand)(bytes.to_vec(), text.map(Vec::from)) else { return };
     assert!(chunk.describe(u32::MAX).file.is_none());
     let functions = (0..).map(|index| chunk.describe(index));
     let mut size = 0;

@@ -2,9 +2,12 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use crate::options::MAX_HZ;
-use crate::session::STALL_LIMIT;
+/// The highest sampling rate.
+pub(crate) const MAX_HZ: u32 = 100_000;
+/// How long the program waits for a recorder that gets nothing done.
+pub(crate) const STALL_LIMIT: Duration = Duration::from_secs(if cfg!(test) { 2 } else { 10 });
 
 /// Why a recording did not start, or did not end well.
 #[derive(Debug, thiserror::Error)]
@@ -44,4 +47,10 @@ pub enum Error {
     /// The sink stopped taking data.
     #[error("the recording is incomplete, as its output took nothing for {STALL_LIMIT:?}")]
     Stalled,
+    /// The recorder's process has ended before the program.
+    #[error("the recording stops early, as its recorder was ended")]
+    RecorderGone,
+    /// The program was built with the `off` feature, so its VMs publish nothing.
+    #[error("this program was built with opscope's hooks compiled out")]
+    CompiledOut,
 }

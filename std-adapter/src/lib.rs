@@ -1,5 +1,4 @@
-//! The sampling thread, code registry and recorder of opscope, the profiler that a VM's author
-//! embeds.
+//! opscope, the profiler that a VM's author embeds, for programs with an operating system.
 //!
 //! A [`Profiler`] has [code spaces](CodeSpace), each with its [`Code`] and the [`Vm`]s that run it.
 //! A [`Recording`] of them can start and stop at any time.
@@ -24,32 +23,32 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod balance;
-mod cache;
-mod code;
-mod counts;
+// Imports go one way: `command`, `profiler` and `recording` use both `vm` and `recorder`. Those two
+// know nothing of each other, and share `describing`, `handover` and `region`.
+#[cfg(unix)]
+mod command;
+mod describing;
 mod error;
-mod file;
-mod lock;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod fuzzing;
+#[cfg(target_os = "linux")]
+mod handover;
 mod memory;
 mod options;
 mod perf;
 mod profiler;
+mod recorder;
 mod recording;
-mod registry;
-mod rings;
-mod sampler;
-mod session;
-mod thread;
-mod timer;
-mod trace;
+mod region;
+mod system;
 mod vm;
-mod writer;
 
-pub use code::{Code, CodeSpace, Extent};
-pub use counts::Counts;
+#[cfg(unix)]
+#[doc(hidden)]
+pub use command::{Command, Outcome};
+pub use describing::Form;
 pub use error::Error;
-pub use file::{create as create_file, expand as expand_path};
 pub use memory::MemorySink;
 pub use opscope_core::heap::{Birth, Deaths, Event};
 pub use opscope_core::{Counter, Flag, Frames, MAX_DEPTH, Place, Refused, Sample, State};
@@ -57,8 +56,10 @@ pub use opscope_format::{
     Describe, Description, JitBlock, Operands, OwnedInstruction as Instruction, Successor,
     Successors,
 };
-pub use options::Options;
+pub use options::{Options, Source};
 pub use perf::{PerfCount, PerfEvent, PerfEvents, PerfMeasurement, Unmeasured};
 pub use profiler::{Profiler, from_env};
+#[doc(hidden)]
+pub use recorder::file::{create as create_file, expand as expand_path};
 pub use recording::Recording;
-pub use vm::Vm;
+pub use vm::{Code, CodeSpace, Counts, Extent, Stored, Vm};

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use crate::lock::hold;
+use crate::system::hold;
 
 /// Keeps a recording in memory. Give [`Profiler::record`](crate::Profiler::record) a clone.
 #[derive(Clone, Debug, Default)]

@@ -1,14 +1,21 @@
 //! What to record.
 
 use std::env;
+use std::ffi::OsString;
 use std::num::NonZero;
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
-use crate::Error;
+use opscope_core::ENABLED;
+use opscope_format::growth::NonExhaustive;
 
-pub(crate) const MAX_HZ: u32 = 100_000;
+use crate::error::{Error, MAX_HZ};
+use crate::region::layout::Wants;
+use crate::system;
 
 /// What to record. The default is samples with stacks.
+///
+/// It may gain fields, so end a literal with `..Options::default()` or `..Options::DEFAULT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
     /// Ticks a second, up to 100,000, or 0 for no sampling. `None` is 10,000, or 1,000 when the
@@ -21,39 +28,78 @@ pub struct Options {
     /// Whether VMs trace their collectors.
     pub gc: bool,
     /// Whether ticks come from [`Recording::tick`](crate::Recording::tick) alone, and not from a
-    /// thread: for exact tests, or a host with a timer of its own.
+    /// thread: for exact tests, or a program with a timer of its own.
+    ///
+    /// `hz` then declares the rate of those calls. If it is `None`, their mean rate is measured.
     pub by_hand: bool,
+    /// Whose source text and operands are recorded.
+    pub source: Source,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
+}
+
+/// Whose source text and operands a recording holds. Names, files, lines and opcodes are always there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Source {
+    /// Nobody's. The process's arguments are left out too.
+    None,
+    /// Those of all code but what is marked as [data](crate::Description::data).
+    #[default]
+    Code,
+    /// Those of all code.
+    All,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { hz: None, stacks: true, counts: false, gc: false, by_hand: false }
+        Self::DEFAULT
     }
 }
 
 impl Options {
-    /// The defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS` and `OPSCOPE_GC`.
+    /// The default, for constants.
+    pub const DEFAULT: Self = Self {
+        hz: None,
+        stacks: true,
+        counts: false,
+        gc: false,
+        by_hand: false,
+        source: Source::Code,
+        _non_exhaustive: NonExhaustive::NEW,
+    };
+
+    /// The defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS`, `OPSCOPE_GC` and `OPSCOPE_SOURCE`.
     pub fn from_env() -> Result<Self, Error> {
-        let switch = |name| {
-            let on = variable(name, "0 or 1", |value| value <= 1)?;
-            Ok::<_, Error>(on == Some(1))
+        let number =
+            |most: u32| move |text: &str| text.parse().ok().filter(|&number: &u32| number <= most);
+        let switch = |name| Ok::<_, Error>(variable(name, "0 or 1", number(1))? == Some(1));
+        let source = |text: &str| match text {
+            "none" => Some(Source::None),
+            "code" => Some(Source::Code),
+            "all" => Some(Source::All),
+            _ => None,
         };
         Ok(Self {
-            hz: variable("OPSCOPE_HZ", "a number from 0 to 100000", |hz| hz <= MAX_HZ)?,
+            hz: variable("OPSCOPE_HZ", "a number from 0 to 100000", number(MAX_HZ))?,
             counts: switch("OPSCOPE_COUNTS")?,
             gc: switch("OPSCOPE_GC")?,
+            source: variable("OPSCOPE_SOURCE", "none, code or all", source)?.unwrap_or_default(),
             ..Self::default()
         })
     }
+}
 
-    pub(crate) fn rate(&self) -> Result<u32, Error> {
-        match self.hz {
-            Some(hz) if hz > MAX_HZ => Err(Error::Rate(hz)),
-            Some(hz) => Ok(hz),
-            None if self.by_hand || has_spare_cpu() => Ok(10_000),
-            None => Ok(1_000),
-        }
-    }
+fn variable<T>(
+    name: &'static str,
+    expected: &'static str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, Error> {
+    let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else {
+        return Ok(None);
+    };
+    let parsed = value.to_str().and_then(|text| parse(text.trim()));
+    parsed.map(Some).ok_or(Error::Variable { name, value, expected })
 }
 
 pub(crate) fn has_spare_cpu() -> bool {
@@ -62,16 +108,69 @@ pub(crate) fn has_spare_cpu() -> bool {
     *CPUS > 1
 }
 
-fn variable(
-    name: &'static str,
-    expected: &'static str,
-    allowed: fn(u32) -> bool,
-) -> Result<Option<u32>, Error> {
-    let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else {
-        return Ok(None);
-    };
-    match value.to_str().and_then(|text| text.trim().parse().ok()) {
-        Some(number) if allowed(number) => Ok(Some(number)),
-        _ => Err(Error::Variable { name, value, expected }),
+/// The options of one recording, checked and settled, and when it began.
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub(crate) options: Options,
+    pub(crate) hz: u32,
+    /// When it began: by [`system::now`], and in nanoseconds since 1970.
+    pub(crate) began: u64,
+    pub(crate) unix_time: u64,
+    /// The id of the process that started it, and the title of the recording.
+    pub(crate) process: u32,
+    pub(crate) program: OsString,
+}
+
+impl Plan {
+    /// The plan of a recording that begins now. Without `program`, its title is the executable's name.
+    pub(crate) fn new(options: Options, program: Option<OsString>) -> Result<Self, Error> {
+        let hz = match options.hz {
+            _ if !ENABLED => return Err(Error::CompiledOut),
+            Some(hz) if hz > MAX_HZ => return Err(Error::Rate(hz)),
+            Some(hz) => hz,
+            None if options.by_hand || has_spare_cpu() => 10_000,
+            None => 1_000,
+        };
+        let program = program.or_else(|| env::args_os().next()).unwrap_or_default();
+        let mut plan =
+            Self { options, hz, began: 0, unix_time: 0, process: std::process::id(), program };
+        plan.begin_now();
+        Ok(plan)
+    }
+
+    /// Moves the beginning to now, as after a wait for the output to open.
+    pub(crate) fn begin_now(&mut self) {
+        self.unix_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+        self.began = system::now();
+    }
+
+    pub(crate) fn wants(&self) -> Wants {
+        let mut wants = Wants::empty();
+        wants.set(Wants::STACKS, self.options.stacks && self.hz > 0);
+        wants.set(Wants::COUNTS, self.options.counts);
+        wants.set(Wants::GC, self.options.gc);
+        wants
+    }
+
+    /// Whether a thread takes ticks by the clock.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.hz > 0 && !self.options.by_hand
+    }
+
+    /// Nanoseconds since the recording began.
+    #[inline]
+    pub(crate) fn now(&self) -> u64 {
+        self.since_start(system::now())
+    }
+
+    /// A time of [`system::now`], in nanoseconds since the recording began.
+    #[inline]
+    pub(crate) fn since_start(&self, time: u64) -> u64 {
+        time.saturating_sub(self.began)
+    }
+
+    /// Nanoseconds since the recording began, in sampling periods.
+    pub(crate) fn period_at(&self, nanoseconds: u64) -> u64 {
+        nanoseconds / (1_000_000_000 / u64::from(self.hz.max(1)))
     }
 }

@@ -25,7 +25,6 @@ use std::{fmt, process};
 
 use opscope_format::record::{Measurement, Text};
 
-use crate::Recording;
 pub use event::{PerfEvent, PerfEvents};
 use reading::Tally;
 pub use reading::{PerfCount, Unmeasured};
@@ -83,10 +82,10 @@ struct Gauge {
 }
 
 impl Gauge {
-    fn open(event: PerfEvent) -> Result<Self, Unmeasured> {
-        let source = counter::open(event);
+    fn open(event: PerfEvent, thread: Option<u32>) -> Result<Self, Unmeasured> {
+        let source = counter::open(event, thread);
         #[cfg(target_os = "linux")]
-        let source = source.or_else(|reason| usage::open(event).ok_or(reason));
+        let source = source.or_else(|reason| usage::open(event, thread).ok_or(reason));
         Ok(Self { source: source?, began: Tally::default(), total: Ok(Tally::default()) })
     }
 
@@ -112,9 +111,14 @@ impl PerfMeasurement {
 
     /// A stopped measurement of `events` in the calling thread, with totals of zero.
     pub fn new(events: PerfEvents) -> Self {
+        Self::of_thread(events, None)
+    }
+
+    /// The same for the first thread of another process, or with `None` for the calling thread.
+    pub(crate) fn of_thread(events: PerfEvents, thread: Option<u32>) -> Self {
         let gauges = PerfEvent::ALL.map(|event| {
             if events.contains(event.into()) {
-                Gauge::open(event)
+                Gauge::open(event, thread)
             } else {
                 Err(Unmeasured::NotAsked)
             }
@@ -130,7 +134,7 @@ impl PerfMeasurement {
 
     /// Whether this thread, with its present privileges, can measure any event.
     pub fn can_measure_something() -> bool {
-        PerfEvent::ALL.into_iter().any(|event| Gauge::open(event).is_ok())
+        PerfEvent::ALL.into_iter().any(|event| Gauge::open(event, None).is_ok())
     }
 
     /// The events that it was built with.
@@ -189,27 +193,23 @@ impl PerfMeasurement {
         if running { gauge.total_with_interval() } else { gauge.total }?.estimate()
     }
 
-    fn state(&self) -> Option<MutexGuard<'_, State>> {
-        (process::id() == self.process)
-            .then(|| self.state.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-}
-
-impl Recording {
-    /// Adds the totals of `measurement` to the recording, whose report sums all that are added. An
-    /// event that was asked for and not measured appears with its reason.
-    pub fn add_measurement(&self, measurement: &PerfMeasurement) {
-        for event in PerfEvent::ALL.into_iter().filter(|&it| measurement.asked.contains(it.into()))
-        {
-            let reading = measurement.read(event);
+    /// Gives `put` a record for each event that was asked for, with its total or why it has none.
+    pub(crate) fn records(&self, mut put: impl FnMut(Measurement<'_>)) {
+        for event in PerfEvent::ALL.into_iter().filter(|&it| self.asked.contains(it.into())) {
+            let reading = self.read(event);
             let reason = reading.err().map(|reason| reason.to_string()).unwrap_or_default();
-            self.append(Measurement {
+            put(Measurement {
                 event: Text(event.name().as_bytes()),
                 value: reading.ok().map(|count| count.value),
                 scaled: reading.is_ok_and(|count| count.scaled),
                 reason: Text::limited(reason.as_bytes()),
             });
         }
+    }
+
+    fn state(&self) -> Option<MutexGuard<'_, State>> {
+        (process::id() == self.process)
+            .then(|| self.state.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 

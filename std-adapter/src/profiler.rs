@@ -3,38 +3,61 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
-use crate::registry::Registry;
-use crate::{CodeSpace, Error, Options, Recording, file};
+use crate::error::Error;
+use crate::options::Options;
+use crate::recorder::file::{self, FileSink};
+use crate::recording::Recording;
+use crate::system::hold;
+use crate::vm::CodeSpace;
+use crate::vm::registry::Registry;
+
+pub(crate) static GLOBAL: OnceLock<Profiler> = OnceLock::new();
 
 /// A set of VMs that are recorded together, by one sampling thread. Clones are the same profiler.
 ///
-/// It has no thread and no ring until a recording starts.
+/// It has no thread and no descriptor until a recording starts.
 #[derive(Clone)]
-pub struct Profiler(pub(crate) Arc<Registry>);
+pub struct Profiler(Arc<Lease>);
+
+/// Keeps a registry from being given to another profiler.
+struct Lease(&'static Registry);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        hold(&self.0.control).in_use = false;
+    }
+}
 
 impl Profiler {
     /// A profiler apart from all others, as a test wants.
     pub fn new() -> Self {
-        Self(Arc::new(Registry::new()))
+        Self::with_registry(Registry::private())
+    }
+
+    pub(crate) fn with_registry(registry: &'static Registry) -> Self {
+        Self(Arc::new(Lease(registry)))
+    }
+
+    pub(crate) fn registry(&self) -> &'static Registry {
+        self.0.0
     }
 
     /// The process's own profiler, which [`from_env`] records.
     pub fn global() -> &'static Self {
-        static GLOBAL: LazyLock<Profiler> = LazyLock::new(Profiler::new);
-        &GLOBAL
+        GLOBAL.get_or_init(Self::new)
     }
 
     /// Gives later recordings a title, such as a script's name, in place of the executable's.
     pub fn name_program(&self, name: impl Into<OsString>) {
         let name = Some(name.into());
-        self.0.lock().program = name;
+        hold(&self.registry().control).program = name;
     }
 
     /// A space for code whose opcodes have these names, from opcode 0 up.
     pub fn code_space(&self, opcodes: impl IntoIterator<Item: AsRef<[u8]>>) -> CodeSpace {
-        CodeSpace::new(self.0.clone(), opcodes)
+        CodeSpace::new(self.registry(), opcodes)
     }
 
     /// Starts recording to `sink`, such as a [`MemorySink`](crate::MemorySink).
@@ -45,7 +68,7 @@ impl Profiler {
         sink: impl Write + Send + 'static,
         options: Options,
     ) -> Result<Recording, Error> {
-        Recording::start(&self.0, options, || Ok((Box::new(sink), None)))
+        Recording::start(self.registry(), options, || Ok((Box::new(sink), None)))
     }
 
     /// Starts recording to a file that only its owner can read, since it holds source.
@@ -53,14 +76,18 @@ impl Profiler {
     /// `%p` in `path` is the process id. An earlier recording there is kept with `.old` added to its
     /// name; any other file, or a recording in progress, is refused. If the process calls `exit`
     /// first, the recording is stopped then.
+    ///
+    /// The file's descriptor has a high number. If the program closes it, the file is opened again.
     pub fn record_to_file(
         &self,
         path: impl AsRef<Path>,
         options: Options,
     ) -> Result<Recording, Error> {
         let path = file::expand(path.as_ref());
-        let open = || Ok((Box::new(file::create(&path)?) as _, Some(path.clone())));
-        Recording::start(&self.0, options, open).inspect(Recording::stop_at_exit)
+        let open = || {
+            Ok((Box::new(FileSink::guest(file::create(&path)?, &path)) as _, Some(path.clone())))
+        };
+        Recording::start(self.registry(), options, open)
     }
 }
 
@@ -73,15 +100,27 @@ impl Default for Profiler {
 /// Records the [global](Profiler::global) profiler to the file that `OPSCOPE` names, with
 /// [`Options::from_env`]. If that is unset or empty, it does nothing and returns `None`.
 ///
+/// The recording ends when the result is dropped, or at `exit`. A result that is dropped at once, as
+/// in `from_env()?;`, leaves it running until `exit`.
+///
 /// A child process inherits the variable. If the file is being recorded to, this says so on standard
 /// error and returns `None`, so that the child runs on; with `%p` each process has its own file.
+/// The same goes for a program whose hooks are compiled out. Under `opscope lua` the profiler is
+/// being recorded already, and this returns `None`.
 pub fn from_env() -> Result<Option<Recording>, Error> {
     let path = std::env::var_os("OPSCOPE").filter(|path| !path.is_empty());
-    match path.map(|path| Profiler::global().record_to_file(path, Options::from_env()?)) {
-        Some(Err(busy @ Error::Busy(_))) => {
-            let _ = writeln!(std::io::stderr(), "opscope: not recording: {busy}");
+    let Some(path) = path.filter(|_| !Profiler::global().registry().region.is_shared()) else {
+        return Ok(None);
+    };
+    match Profiler::global().record_to_file(path, Options::from_env()?) {
+        Ok(mut recording) => {
+            recording.entries_at_start = Some(Profiler::global().registry().entries_made());
+            Ok(Some(recording))
+        }
+        Err(cause @ (Error::Busy(_) | Error::CompiledOut)) => {
+            let _ = writeln!(std::io::stderr(), "opscope: not recording: {cause}");
             Ok(None)
         }
-        result => result.transpose(),
+        Err(error) => Err(error),
     }
 }

@@ -1,216 +1,235 @@
-//! Starts and stops a recording's threads.
+//! A recording whose recorder runs on threads of the program.
 
 use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Once, Weak, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-use opscope_format::record::Encode;
+use crate::error::Error;
+use crate::options::{Options, Plan};
+use crate::perf::PerfMeasurement;
+use crate::recorder::{Recorder, Target, thread};
+use crate::system::{self, hold};
+use crate::vm::registry::Registry;
 
-use crate::lock::{Locked, hold};
-use crate::registry::{Change, Feed, Registry};
-use crate::sampler::Sampler;
-use crate::session::Session;
-use crate::writer::{self, Writer};
-use crate::{Error, Options, thread, timer};
-
-pub(crate) type Sink = Box<dyn Write + Send>;
+/// Ticks by hand come at any speed, so after this many the region is drained on the spot.
+const TICKS_BETWEEN_DRAINS: u64 = 32;
+/// A recording from the environment that is dropped within this many nanoseconds, with nothing new
+/// to record, was never given a name.
+const AT_ONCE: u64 = 100_000_000;
 
 /// A recording in progress. Dropping it stops it, and reports a failure on standard error.
 ///
 /// In a forked child it does nothing: the file is the parent's.
 #[must_use = "dropping a recording stops it"]
-pub struct Recording(Arc<Parts>);
-
-struct Parts {
-    registry: Arc<Registry>,
-    session: Arc<Session>,
+pub struct Recording {
+    pub(crate) threads: Arc<Threads>,
     path: Option<PathBuf>,
-    sampler: Arc<Mutex<Sampler>>,
-    writer: Arc<Mutex<Writer>>,
-    threads: Mutex<Threads>,
-    ticks_by_hand: AtomicU64,
+    /// For one that [`from_env`](crate::from_env) made, how many entries the profiler had made then.
+    pub(crate) entries_at_start: Option<u64>,
 }
 
-#[derive(Default)]
-struct Threads {
-    sampler: Option<JoinHandle<Option<u64>>>,
+/// The recorder, and the thread that follows the program for it.
+pub(crate) struct Threads {
+    registry: &'static Registry,
+    recorder: Arc<Recorder>,
+    target: Arc<Target>,
+    /// The value of [`system::forks`] in the process that has these threads.
+    forks: u32,
+    /// Whether the writing thread is to finish, and whether it has.
+    signals: Arc<[AtomicBool; 2]>,
+    stage: Mutex<Stage>,
+}
+
+const FINISH: usize = 0;
+const FINISHED: usize = 1;
+
+struct Stage {
+    /// The writing thread, until it is joined.
     writer: Option<JoinHandle<io::Result<()>>>,
-    stopped: bool,
+    /// Whether the profiler is still being recorded.
+    is_recording: bool,
 }
 
-/// Ticks by hand come at any speed, so after this many the rings are emptied on the spot.
-const TICKS_BETWEEN_DRAINS: u64 = 32;
+/// A sink, and the path of its file if it has one.
+pub(crate) type Opened = (Box<dyn Write + Send>, Option<PathBuf>);
 
 impl Recording {
+    /// Starts recording to the sink that `open` gives. One with a path is finished at `exit`.
     pub(crate) fn start(
-        registry: &Arc<Registry>,
+        registry: &'static Registry,
         options: Options,
-        open: impl FnOnce() -> Result<(Sink, Option<PathBuf>), Error>,
+        open: impl FnOnce() -> Result<Opened, Error>,
     ) -> Result<Self, Error> {
-        let hz = options.rate()?;
+        let mut plan = Plan::new(options, hold(&registry.control).program.clone())?;
         // Checked before `open` as well, which moves an earlier recording aside.
-        if registry.lock().feed.is_some() {
+        if !registry.wants().is_empty() {
             return Err(Error::AlreadyRecording);
         }
         let (sink, path) = open()?;
-        let session = Arc::new(Session::new(options, hz));
-        let (subjects, joining) = mpsc::channel();
-        let parts = Parts {
-            sampler: Arc::new(Mutex::new(Sampler::new(session.clone(), joining))),
-            writer: Arc::new(Mutex::new(Writer::new(registry.clone(), session.clone(), sink))),
-            registry: registry.clone(),
-            session: session.clone(),
-            path,
-            threads: Mutex::default(),
-            ticks_by_hand: AtomicU64::new(0),
-        };
-        let mut state = registry.lock();
-        if state.feed.is_some() {
-            drop(state);
+        plan.begin_now();
+        let (region, describers) = (registry.region.clone(), Arc::new(registry));
+        let target =
+            Arc::new(Target { number: 0, parent: None, pid: plan.process, region, describers });
+        let threads = Arc::new(Threads {
+            registry,
+            recorder: Recorder::new(plan, sink),
+            target,
+            forks: system::forks(),
+            signals: Arc::default(),
+            stage: Mutex::new(Stage { writer: None, is_recording: true }),
+        });
+        let mut control = hold(&registry.control);
+        if !registry.wants().is_empty() {
             return Err(Error::AlreadyRecording);
         }
-        session.switch.set(true);
-        state.attach(Feed::new(session, subjects));
-        drop(state);
-        let recording = Self(Arc::new(parts));
-        recording.0.spawn()?;
+        registry.begin(threads.recorder.plan.wants(), threads.recorder.plan.began);
+        if path.is_some() {
+            let threads = threads.clone();
+            control.at_exit = Some(Arc::new(move || threads.stop_and_complain()));
+            Registry::watch_exit();
+        }
+        drop(control);
+        let recording = Self { threads, path, entries_at_start: None };
+        recording.threads.spawn().map_err(Error::Spawn)?;
         Ok(recording)
     }
 
     /// The file being written, with `%p` filled in, or `None` for another sink.
     pub fn path(&self) -> Option<&Path> {
-        self.0.path.as_deref()
+        self.path.as_deref()
     }
 
     /// Takes one tick of every VM now, from any thread. Without [`Options::by_hand`] it does nothing.
     ///
     /// Now and then it does the writer's work too, so that no tick is lost however fast they come.
     pub fn tick(&self) {
-        let parts = &self.0;
-        if !parts.session.options.by_hand || parts.session.is_inherited() || parts.session.hz == 0 {
-            return;
+        let Threads { registry, recorder, target, .. } = &*self.threads;
+        if recorder.plan.options.by_hand
+            && recorder.plan.hz != 0
+            && !self.threads.is_inherited()
+            && recorder.tick().is_multiple_of(TICKS_BETWEEN_DRAINS)
+        {
+            registry.wait_for_recorder(|| recorder.drain(target));
         }
-        let period = parts.ticks_by_hand.fetch_add(1, Ordering::Relaxed);
-        hold(&parts.sampler).round(period, 0);
-        if period % TICKS_BETWEEN_DRAINS == TICKS_BETWEEN_DRAINS - 1 {
-            parts
-                .session
-                .wait_for_writer(|| parts.writer.try_lock().map(|mut w| w.drain()).is_ok());
+    }
+
+    /// Adds the totals of `measurement` to the recording, whose report sums all that are added. An
+    /// event that was asked for and not measured appears with its reason.
+    pub fn add_measurement(&self, measurement: &PerfMeasurement) {
+        if !self.threads.is_inherited() {
+            measurement.records(|record| self.threads.recorder.put(record));
         }
     }
 
     /// Stops the recording, and waits until all of it is written. Any thread may call this, with the
-    /// VMs still running. A second call waits for the first, and returns `Ok`.
+    /// VMs still running.
+    ///
+    /// If the sink has stalled, this gives up with [`Error::Stalled`], and a later call waits again.
+    /// Once a call has ended in any other way, the sink has been dropped, and later calls return `Ok`.
     pub fn stop(&self) -> Result<(), Error> {
-        self.0.stop()
+        self.threads.stop()
     }
 
-    /// Adds a record, unless the recording has stopped.
-    pub(crate) fn append(&self, record: impl Encode) {
-        let mut state = self.0.registry.lock();
-        if state.feed.as_ref().is_some_and(|feed| Arc::ptr_eq(&feed.session, &self.0.session)) {
-            state.tell(|| Change::record(record));
-        }
-    }
-
-    pub(crate) fn stop_at_exit(&self) {
-        static OPEN: Locked<Vec<Weak<Parts>>> = Locked::new(Vec::new());
-        static ONCE: Once = Once::new();
-
-        extern "C" fn stop_all() {
-            let open = std::mem::take(&mut *OPEN.lock());
-            open.iter().filter_map(Weak::upgrade).for_each(|parts| parts.stop_and_complain());
-        }
-
-        ONCE.call_once(|| {
-            // SAFETY: the function lives as long as the program, and does not unwind.
-            unsafe { libc::atexit(stop_all) };
-        });
-        let mut open = OPEN.lock();
-        open.retain(|parts| parts.strong_count() > 0);
-        open.push(Arc::downgrade(&self.0));
+    /// Whether this is the result of `from_env()?;`, whose author meant the recording to last.
+    fn was_never_named(&self) -> bool {
+        let Threads { registry, recorder, .. } = &*self.threads;
+        self.entries_at_start.is_some_and(|entries| {
+            recorder.plan.now() < AT_ONCE && entries == registry.entries_made()
+        })
     }
 }
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        if self.0.session.is_inherited() {
-            // Dropping the parts would unlock the parent's file.
-            std::mem::forget(self.0.clone());
+        if self.threads.is_inherited() {
+            // Dropping the sink would unlock the parent's file.
+            std::mem::forget(self.threads.clone());
+        } else if !self.was_never_named() {
+            self.threads.stop_and_complain();
         }
-        self.0.stop_and_complain();
     }
 }
 
-impl Parts {
-    fn spawn(&self) -> Result<(), Error> {
-        let mut threads = hold(&self.threads);
-        let timed = self.session.hz > 0 && !self.session.options.by_hand;
-        if timed {
-            let (session, sampler) = (self.session.clone(), self.sampler.clone());
-            let handle = thread::spawn("opscope-sampler", move || {
-                // It must be known before it first parks, and by the time that this call returns.
-                session.sampler.get_or_init(std::thread::current);
-                timer::run(&session, &sampler)
-            })?;
-            self.session.sampler.get_or_init(|| handle.thread().clone());
-            threads.sampler = Some(handle);
-        }
-        let (session, writer) = (self.session.clone(), self.writer.clone());
-        let sampler = self.sampler.clone();
-        // Without a sampling thread, nobody else would let go of the rings of VMs that are gone.
-        let tidy = move || {
-            if !timed {
-                hold(&sampler).update_subjects();
-            }
+impl Threads {
+    fn is_inherited(&self) -> bool {
+        self.forks != system::forks()
+    }
+
+    fn spawn(&self) -> io::Result<()> {
+        let mut stage = hold(&self.stage);
+        let (recorder, target, signals) =
+            (self.recorder.clone(), self.target.clone(), self.signals.clone());
+        recorder.add(&target);
+        recorder.start_sampling()?;
+        let write = move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                recorder.follow(&target, || signals[FINISH].load(Ordering::Acquire));
+                recorder.stop();
+                recorder.finish();
+                recorder.write_out(&target);
+                recorder.close()
+            }));
+            signals[FINISHED].store(true, Ordering::Release);
+            target.region.header().reply.ring();
+            outcome.unwrap_or_else(|_| Err(io::Error::other("the recorder panicked")))
         };
-        let handle = thread::spawn("opscope-writer", move || writer::run(&session, &writer, tidy))?;
-        self.session.writer.get_or_init(|| handle.thread().clone());
-        threads.writer = Some(handle);
+        stage.writer = Some(thread::spawn("opscope-writer", write)?);
         Ok(())
     }
 
-    fn stop(&self) -> Result<(), Error> {
-        let session = &self.session;
-        if session.is_inherited() {
+    pub(crate) fn stop(&self) -> Result<(), Error> {
+        if self.is_inherited() {
             return Ok(());
         }
-        let mut threads = hold(&self.threads);
-        if std::mem::replace(&mut threads.stopped, true) {
-            return Ok(());
+        let mut stage = hold(&self.stage);
+        self.recorder.stop();
+        self.signals[FINISH].store(true, Ordering::Release);
+        if !stage.is_recording {
+            self.registry.renew_patience();
         }
-        session.switch.set(false);
-        session.wake_sampler();
-        let sampler_cpu = threads.sampler.take().and_then(|thread| thread.join().ok().flatten());
-        {
-            // Under the lock, so that the next recording's ticker comes after this one's.
-            let mut sampler = hold(&self.sampler);
-            let mut state = self.registry.lock();
-            let mut changes = Vec::new();
-            if let Some(mut feed) = state.detach() {
-                feed.take_changes(&mut changes);
-            }
-            changes.push(Change::Stop { time: session.now(), sampler_cpu });
-            sampler.release();
-            session.close(changes);
+        let finished = stage.writer.is_none() || self.wait_for_writer();
+        if std::mem::take(&mut stage.is_recording) {
+            // With the sink stuck, the rest waits in memory, and the profiler is free again.
+            self.recorder.try_finish();
+            let at_exit = hold(&self.registry.control).at_exit.take();
+            self.registry.end();
+            drop(at_exit);
         }
-        let Some(writer) = threads.writer.take() else {
-            // The changes refer to the session, which would keep both for ever.
-            session.take_last_changes();
-            return Ok(());
-        };
-        if !session.wait_for_writer(|| writer.is_finished()) {
+        if !finished {
             return Err(Error::Stalled);
         }
-        writer.join().unwrap_or_else(|_| Err(writer::panicked())).map_err(Error::Write)
+        let outcome = stage.writer.take().and_then(|writer| writer.join().ok());
+        outcome.unwrap_or(Ok(())).map_err(Error::Write)
+    }
+
+    fn wait_for_writer(&self) -> bool {
+        self.registry.wait_for_recorder(|| self.signals[FINISHED].load(Ordering::Acquire))
+    }
+
+    /// Stops for good. A sink that has stalled is not called again.
+    pub(crate) fn stop_for_good(&self) -> Result<(), Error> {
+        let has_stalled =
+            hold(&self.stage).writer.is_some() && self.signals[FINISH].load(Ordering::Acquire);
+        // An earlier stop has told of that stall.
+        let outcome = if has_stalled && !self.wait_for_writer() { Ok(()) } else { self.stop() };
+        if hold(&self.stage).writer.take().is_some() {
+            self.recorder.abandon();
+            // This returns at once unless the sink has just moved, and may have been called again.
+            self.wait_for_writer();
+        }
+        outcome
     }
 
     fn stop_and_complain(&self) {
-        if let Err(error) = self.stop() {
+        if let Err(error) = self.stop_for_good() {
             // There is nobody to return it to, and nothing to do if this fails as well.
             let _ = writeln!(io::stderr(), "opscope: {error}");
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -180,11 +180,11 @@ fn a_killed_run_keeps_its_counts() {
 
     assert_eq!(so_far(), expected);
     let report = folder.json("report --json");
-    assert_eq!(report["complete"], false);
+    assert_eq!(report["processes"][0]["ending"], "vanished");
     let add = report["opcodes"].as_array().unwrap().iter().find(|opcode| opcode["name"] == "ADD");
     assert_eq!(add.unwrap()["executed"], 1000);
     let warning = folder.command(LCOV).output().unwrap().stderr;
-    assert!(String::from_utf8(warning).unwrap().contains("Incomplete"));
+    assert!(String::from_utf8(warning).unwrap().contains("was killed"));
 }
 
 #[test]

@@ -141,7 +141,7 @@ fn ignored_signals_stay_ignored() {
 }
 
 #[test]
-fn a_killed_or_crashed_run_keeps_its_samples_and_is_marked_incomplete() {
+fn a_killed_or_crashed_run_keeps_its_samples_and_says_how_it_ended() {
     let project = Project::with_native_module();
     project.script("spin(0.1) print('ready') io.read() require('native').abort()");
     for signal in [SIGKILL, SIGABRT] {
@@ -156,7 +156,8 @@ fn a_killed_or_crashed_run_keeps_its_samples_and_is_marked_incomplete() {
         }
         assert_eq!(running.finish().end, -signal);
         let report = project.report();
-        assert_eq!(report["complete"], false);
+        assert_eq!(report["complete"], true);
+        assert_eq!(report["processes"][0]["ending"], "vanished");
         assert!(figure(row(&report["functions"], "name", "spin"), "self") > 0);
     }
 }

@@ -59,9 +59,10 @@ fn walk(words: usize, depth: usize) -> (Walk, Vec<usize>) {
 #[test]
 fn a_stack_is_cut_only_when_a_frame_is_left_out() {
     for (words, depth, kept) in
-        [(4096, MAX_DEPTH, MAX_DEPTH), (4096, MAX_DEPTH + 1, MAX_DEPTH), (16, 4, 4), (16, 9, 4)]
+        [(4096, MAX_DEPTH, MAX_DEPTH), (4096, MAX_DEPTH + 1, MAX_DEPTH), (16, 3, 3), (16, 9, 3)]
     {
-        let expected = Walk { after: 0, upto: 2, epoch: 0, depth: kept, cut: kept < depth };
+        let expected =
+            Walk { walker: 0, after: 0, upto: 2, epoch: 0, depth: kept, cut: kept < depth };
         assert_eq!(walk(words, depth), (expected, Vec::from_iter(0..kept)));
     }
 }

@@ -41,6 +41,15 @@ typedef struct opscope_perf opscope_perf;
 // As a rate: 10,000, or 1,000 when the process has a single CPU.
 #define OPSCOPE_DEFAULT_HZ 4294967295
 
+// The source text and operands of all code but what is marked as data are recorded.
+#define OPSCOPE_SOURCE_CODE 0
+
+// None are recorded.
+#define OPSCOPE_SOURCE_NONE 1
+
+// Those of all code are recorded.
+#define OPSCOPE_SOURCE_ALL 2
+
 // The most counters that one block can have.
 #define OPSCOPE_MAX_COUNTERS (1 << 26)
 
@@ -132,10 +141,13 @@ typedef struct opscope_options {
   bool counts;
   // Whether VMs trace their collectors.
   bool gc;
-  // Whether ticks come from `opscope_tick` alone, and not from a thread.
+  // Whether ticks come from `opscope_tick` alone, and not from a thread. `hz` then declares the
+  // rate of those calls; with `OPSCOPE_DEFAULT_HZ` their mean rate is measured.
   bool by_hand;
+  // Whose source text and operands are recorded: one of the `OPSCOPE_SOURCE_` constants.
+  size_t source;
   // Room for later members. Leave it zero.
-  size_t reserved[8];
+  size_t reserved[7];
 } opscope_options;
 
 // The values that a block's pc takes.
@@ -261,7 +273,7 @@ void opscope_profiler_free(opscope_profiler *profiler);
 // Samples with stacks, at the default rate.
 struct opscope_options opscope_default_options(void);
 
-// Gives the defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS` and `OPSCOPE_GC`.
+// Gives the defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS`, `OPSCOPE_GC` and `OPSCOPE_SOURCE`.
 enum opscope_status opscope_options_from_env(struct opscope_options *options);
 
 // Records the global profiler to the file that `OPSCOPE` names, with `opscope_options_from_env`.
@@ -281,7 +293,8 @@ opscope_recording *opscope_record_to_file(const opscope_profiler *profiler,
 
 // Starts recording to `write`, which takes all the bytes and returns 0, or returns an `errno`.
 //
-// It is called from any thread, one at a time, until `opscope_stop` succeeds. `options` may be null.
+// It is called from any thread, one at a time, until `opscope_stop` succeeds or the recording is
+// freed. A call that is stuck by then is not waited for. `options` may be null.
 opscope_recording *opscope_record(const opscope_profiler *profiler,
                                   int (*write)(void *context, const uint8_t *bytes, size_t length),
                                   void *context,
@@ -291,6 +304,8 @@ opscope_recording *opscope_record(const opscope_profiler *profiler,
 enum opscope_status opscope_tick(const opscope_recording *recording);
 
 // Stops the recording, and waits until all of it is written. The VMs may still be running.
+//
+// If it fails because the output has stalled, a later call waits again.
 enum opscope_status opscope_stop(const opscope_recording *recording);
 
 // Frees a recording. One in progress is stopped, and a failure of that goes to standard error.

@@ -5,13 +5,26 @@ use std::io::{self, Write};
 use std::mem::MaybeUninit;
 use std::path::Path;
 
-use opscope_std::{Error, Profiler, Recording};
+use opscope_std::{Error, Profiler, Recording, Source};
 
 use crate::arguments::{given, string, unused};
 use crate::status::{Failure, Outcome, Status, bad, failed, free, guard, make};
 
 /// As a rate: 10,000, or 1,000 when the process has a single CPU.
 pub const OPSCOPE_DEFAULT_HZ: u32 = 0xffff_ffff;
+
+/// The source text and operands of all code but what is marked as data are recorded.
+pub const OPSCOPE_SOURCE_CODE: usize = 0;
+/// None are recorded.
+pub const OPSCOPE_SOURCE_NONE: usize = 1;
+/// Those of all code are recorded.
+pub const OPSCOPE_SOURCE_ALL: usize = 2;
+
+const SOURCES: [(usize, Source); 3] = [
+    (OPSCOPE_SOURCE_CODE, Source::Code),
+    (OPSCOPE_SOURCE_NONE, Source::None),
+    (OPSCOPE_SOURCE_ALL, Source::All),
+];
 
 /// What to record. Start from `opscope_default_options`.
 #[derive(Clone, Copy)]
@@ -25,26 +38,42 @@ pub struct Options {
     pub counts: bool,
     /// Whether VMs trace their collectors.
     pub gc: bool,
-    /// Whether ticks come from `opscope_tick` alone, and not from a thread.
+    /// Whether ticks come from `opscope_tick` alone, and not from a thread. `hz` then declares the
+    /// rate of those calls; with `OPSCOPE_DEFAULT_HZ` their mean rate is measured.
     pub by_hand: bool,
+    /// Whose source text and operands are recorded: one of the `OPSCOPE_SOURCE_` constants.
+    pub source: usize,
     /// Room for later members. Leave it zero.
-    pub reserved: [usize; 8],
+    pub reserved: [usize; 7],
 }
 
 impl From<opscope_std::Options> for Options {
     fn from(options: opscope_std::Options) -> Self {
-        let opscope_std::Options { hz, stacks, counts, gc, by_hand } = options;
-        Self { hz: hz.unwrap_or(OPSCOPE_DEFAULT_HZ), stacks, counts, gc, by_hand, reserved: [0; _] }
+        let opscope_std::Options { hz, stacks, counts, gc, by_hand, .. } = options;
+        let source = SOURCES.iter().find(|it| it.1 == options.source).map_or(0, |it| it.0);
+        Self {
+            hz: hz.unwrap_or(OPSCOPE_DEFAULT_HZ),
+            stacks,
+            counts,
+            gc,
+            by_hand,
+            source,
+            reserved: [0; _],
+        }
     }
 }
 
 fn or_default(options: Option<&Options>) -> Outcome<opscope_std::Options> {
-    let Some(&Options { hz, stacks, counts, gc, by_hand, reserved }) = options else {
+    let Some(&Options { hz, stacks, counts, gc, by_hand, source, reserved }) = options else {
         return Ok(opscope_std::Options::default());
     };
     unused(&reserved, "opscope_options")?;
     let hz = (hz != OPSCOPE_DEFAULT_HZ).then_some(hz);
-    Ok(opscope_std::Options { hz, stacks, counts, gc, by_hand })
+    let &(_, source) = SOURCES
+        .iter()
+        .find(|it| it.0 == source)
+        .ok_or_else(|| bad("source is none of the OPSCOPE_SOURCE_ constants"))?;
+    Ok(opscope_std::Options { hz, stacks, counts, gc, by_hand, source, ..Default::default() })
 }
 
 impl From<Error> for Failure {
@@ -77,7 +106,7 @@ pub extern "C" fn opscope_default_options() -> Options {
     opscope_std::Options::default().into()
 }
 
-/// Gives the defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS` and `OPSCOPE_GC`.
+/// Gives the defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS`, `OPSCOPE_GC` and `OPSCOPE_SOURCE`.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_options_from_env(options: Option<&mut MaybeUninit<Options>>) -> Status {
     guard(|| {
@@ -164,7 +193,8 @@ impl Write for Sink {
 
 /// Starts recording to `write`, which takes all the bytes and returns 0, or returns an `errno`.
 ///
-/// It is called from any thread, one at a time, until `opscope_stop` succeeds. `options` may be null.
+/// It is called from any thread, one at a time, until `opscope_stop` succeeds or the recording is
+/// freed. A call that is stuck by then is not waited for. `options` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opscope_record(
     profiler: Option<&Profiler>,
@@ -187,6 +217,8 @@ pub extern "C" fn opscope_tick(recording: Option<&Recording>) -> Status {
 }
 
 /// Stops the recording, and waits until all of it is written. The VMs may still be running.
+///
+/// If it fails because the output has stalled, a later call waits again.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_stop(recording: Option<&Recording>) -> Status {
     guard(|| Ok(given(recording, "recording")?.stop()?))

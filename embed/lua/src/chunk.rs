@@ -19,9 +19,11 @@ mod source;
 mod tests;
 mod unloaded;
 
-pub use expand::expand;
 pub use opcode::OPCODE_NAMES;
 pub(crate) use origin::Load;
 pub(crate) use pack::pack;
 pub(crate) use proto::Proto;
 pub use unloaded::{describe_file, pack_unloaded};
+
+/// Tells a recorder how to expand Lua's packed chunks.
+pub static FORM: opscope_std::Form = opscope_std::Form { tag: *b"Lua1", expand: expand::expand };

@@ -16,10 +16,10 @@ pub mod standalone;
 mod state;
 
 #[cfg(feature = "hooks")]
-pub use chunk::{OPCODE_NAMES, describe_file};
-#[cfg(feature = "hooks")]
 #[doc(hidden)]
-pub use chunk::{expand, pack_unloaded};
+pub use chunk::{FORM, pack_unloaded};
+#[cfg(feature = "hooks")]
+pub use chunk::{OPCODE_NAMES, describe_file};
 #[cfg(feature = "hooks")]
 pub use module::{luaopen_opscope, to_measurement};
 #[cfg(feature = "hooks")]

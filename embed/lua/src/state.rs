@@ -5,16 +5,13 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::{CStr, c_char, c_uint, c_void};
-use std::sync::{Arc, OnceLock};
 use std::{mem, ptr, slice};
 
 use mlua_sys::{lua_State, lua_getstack};
 use opscope_c::contain;
-use opscope_std::{
-    Code, Counter, Counts, Describe, Description, Extent, Place, Profiler, Sample, Vm,
-};
+use opscope_std::{Code, Counter, Counts, Extent, Place, Profiler, Sample, Vm};
 
-use crate::chunk::{self, Load, OPCODE_NAMES, Proto};
+use crate::chunk::{self, FORM, Load, OPCODE_NAMES, Proto};
 use crate::memory::try_box;
 use crate::natives::Natives;
 
@@ -105,44 +102,13 @@ struct State {
 }
 
 /// What the profiler keeps for a Lua function. Its `Proto` owns it.
-enum Function {
-    Registered {
-        code: Code,
-        counts: Option<Counts>,
-    },
-    /// The code space or the memory had no room for it, so its samples are unattributed. While the
-    /// VM counts, it still needs counters to add to.
-    Unregistered {
-        counters: Vec<Counter>,
-    },
-}
-
-/// A packed chunk that is expanded when a recording first asks about it.
-struct Stored {
-    bytes: Vec<u8>,
-    text: Option<Vec<u8>>,
-    expanded: OnceLock<Option<Box<dyn Describe>>>,
-}
-
-impl Stored {
-    fn new(bytes: &[u8], text: Option<&[u8]>) -> Option<Arc<Self>> {
-        let copy = |bytes: &[u8]| {
-            let mut copy = Vec::new();
-            copy.try_reserve_exact(bytes.len()).ok()?;
-            copy.extend_from_slice(bytes);
-            Some(copy)
-        };
-        let (bytes, text) = (copy(bytes)?, text.and_then(copy));
-        Some(Arc::new(Self { bytes, text, expanded: OnceLock::new() }))
-    }
-}
-
-impl Describe for Stored {
-    fn describe(&self, index: u32) -> Description {
-        let expand = || chunk::expand(self.bytes.clone(), self.text.clone());
-        let chunk = self.expanded.get_or_init(expand).as_ref();
-        chunk.map(|chunk| chunk.describe(index)).unwrap_or_default()
-    }
+#[derive(Default)]
+struct Function {
+    /// `None` if the code space or the memory had no room, so that its samples are unattributed.
+    code: Option<Code>,
+    counts: Option<Counts>,
+    /// While the VM counts, a function that the recording lacks still needs counters to add to.
+    spare_counters: Vec<Counter>,
 }
 
 impl State {
@@ -165,14 +131,14 @@ impl State {
         let mut buffer = self.buffer.take();
         // SAFETY: the caller vouches for `load`.
         let packed = unsafe { chunk::pack(&mut buffer, load) };
-        let stored = packed.ok().and_then(|()| Stored::new(&buffer, load.text));
+        let stored = packed.ok().map(|()| space.store(&FORM, &buffer, load.text));
         if buffer.capacity() <= KEPT_BYTES {
             buffer.clear();
             self.buffer.set(buffer);
         }
         let register = |proto: &Proto, index| {
-            let code = space.register_at(extent(proto), stored.clone()?, index).ok()?;
-            try_box(Function::Registered { code, counts: None })
+            let code = space.register_stored(extent(proto), stored.as_ref()?, index).ok()?;
+            try_box(Function { code: Some(code), ..Function::default() })
         };
         // SAFETY: the chunk is fully loaded, and the C function sets only the hooks' own fields.
         // The `Proto` owns the box until `opscope_lua_retire`.
@@ -246,7 +212,9 @@ extern "C" fn opscope_lua_retire(function: Box<Function>) {
 
 /// `os.execute` or `io.popen` starts a program, which the recording will lack.
 #[unsafe(no_mangle)]
-extern "C" fn opscope_lua_started_program(_state: &State) {}
+extern "C" fn opscope_lua_started_program(state: &State) {
+    state.vm.code_space().count_unrecorded_child();
+}
 
 /// The `count` counters of a function, or null if there is no memory for them.
 #[unsafe(no_mangle)]
@@ -257,18 +225,16 @@ extern "C" fn opscope_lua_counters(
 ) -> *const Counter {
     let counters = contain(|| {
         if function.is_none() {
-            *function = try_box(Function::Unregistered { counters: Vec::new() });
+            *function = try_box(Function::default());
         }
-        Some(match function.as_deref_mut()? {
-            Function::Registered { code, counts } => {
-                counts.get_or_insert_with(|| state.vm.counts(code, count)).as_ptr()
-            }
-            Function::Unregistered { counters } => {
-                counters.try_reserve_exact(count.saturating_sub(counters.len())).ok()?;
-                counters.resize_with(count, Counter::new);
-                counters.as_ptr()
-            }
-        })
+        let Function { code, counts, spare_counters } = function.as_deref_mut()?;
+        *counts = counts.take().or_else(|| state.vm.try_counts(code.as_ref()?, count));
+        if let Some(counts) = counts {
+            return Some(counts.as_ptr());
+        }
+        spare_counters.try_reserve_exact(count.saturating_sub(spare_counters.len())).ok()?;
+        spare_counters.resize_with(count, Counter::new);
+        Some(spare_counters.as_ptr())
     });
     counters.unwrap_or_default()
 }

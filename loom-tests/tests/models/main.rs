@@ -9,9 +9,9 @@
 mod code;
 mod counts;
 mod heap;
+mod journal;
 mod rings;
 mod slot;
-mod stop;
 mod walks;
 
 use modelled::Tick;

@@ -13,7 +13,7 @@ use perf_event::{Builder, Counter};
 
 use super::{PerfEvent, Source, Tally, Unmeasured};
 
-pub(super) fn open(event: PerfEvent) -> Result<Box<dyn Source>, Unmeasured> {
+pub(super) fn open(event: PerfEvent, thread: Option<u32>) -> Result<Box<dyn Source>, Unmeasured> {
     let kind: Event = match event {
         PerfEvent::CpuCycles => Hardware::CPU_CYCLES.into(),
         PerfEvent::Instructions => Hardware::INSTRUCTIONS.into(),
@@ -31,6 +31,9 @@ pub(super) fn open(event: PerfEvent) -> Result<Box<dyn Source>, Unmeasured> {
     // others happen in the kernel, and would read a false zero without it.
     let in_kernel = matches!(kind, Event::Software(_));
     let mut builder = Builder::new().kind(kind);
+    if let Some(thread) = thread {
+        builder = builder.observe_pid(thread as libc::pid_t);
+    }
     builder.exclude_kernel(!in_kernel);
     let counter = builder.build()?;
     // SAFETY: `counter` owns the descriptor, and this only sets its flag.

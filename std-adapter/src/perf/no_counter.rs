@@ -2,6 +2,6 @@
 
 use super::{PerfEvent, Source, Unmeasured};
 
-pub(super) fn open(_: PerfEvent) -> Result<Box<dyn Source>, Unmeasured> {
+pub(super) fn open(_: PerfEvent, _: Option<u32>) -> Result<Box<dyn Source>, Unmeasured> {
     Err(Unmeasured::Unsupported)
 }

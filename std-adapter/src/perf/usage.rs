@@ -8,9 +8,11 @@ use std::mem;
 use std::thread::{self, ThreadId};
 
 use super::{PerfEvent, Source, Tally, Unmeasured};
+use crate::system::stat_field;
 
 /// Where the accounts keep one event.
 struct Account {
+    /// Its file in the thread's folder of `/proc`.
     file: &'static str,
     in_text: fn(&str) -> Option<u64>,
     in_rusage: Option<fn(&libc::rusage) -> libc::c_long>,
@@ -18,27 +20,28 @@ struct Account {
 
 struct Usage {
     account: Account,
-    thread: ThreadId,
+    /// The thread, if it is in this process.
+    thread: Option<ThreadId>,
     /// Opened at once, since a thread's number names another after it ends.
     file: Result<File, Unmeasured>,
     /// Kept, so that reading touches no fresh page.
     text: Vec<u8>,
 }
 
-pub(super) fn open(event: PerfEvent) -> Option<Box<dyn Source>> {
+pub(super) fn open(event: PerfEvent, other: Option<u32>) -> Option<Box<dyn Source>> {
     let account = match event {
         PerfEvent::PageFaults => Account {
-            file: "/proc/thread-self/stat",
+            file: "stat",
             in_text: |text| Some(stat_field(text, 10)? + stat_field(text, 12)?),
             in_rusage: Some(|usage| usage.ru_minflt.wrapping_add(usage.ru_majflt)),
         },
         PerfEvent::MajorPageFaults => Account {
-            file: "/proc/thread-self/stat",
+            file: "stat",
             in_text: |text| stat_field(text, 12),
             in_rusage: Some(|usage| usage.ru_majflt),
         },
         PerfEvent::ContextSwitches => Account {
-            file: "/proc/thread-self/status",
+            file: "status",
             in_text: |text| {
                 let involuntary = labelled(text, "nonvoluntary_ctxt_switches")?;
                 Some(labelled(text, "voluntary_ctxt_switches")? + involuntary)
@@ -46,17 +49,25 @@ pub(super) fn open(event: PerfEvent) -> Option<Box<dyn Source>> {
             in_rusage: Some(|usage| usage.ru_nvcsw.wrapping_add(usage.ru_nivcsw)),
         },
         PerfEvent::CpuMigrations => Account {
-            file: "/proc/thread-self/sched",
+            file: "sched",
             in_text: |text| labelled(text, "se.nr_migrations"),
             in_rusage: None,
         },
         _ => return None,
     };
-    let file = File::open(account.file).map_err(|error| match error.kind() {
+    let folder = other.map_or("thread-self".into(), |thread| format!("{thread}/task/{thread}"));
+    let file = File::open(format!("/proc/{folder}/{}", account.file)).map_err(|error| match error
+        .kind()
+    {
         io::ErrorKind::NotFound => Unmeasured::OtherThread,
         _ => error.into(),
     });
-    let mut usage = Usage { account, thread: thread::current().id(), file, text: Vec::new() };
+    let mut usage = Usage {
+        account,
+        thread: other.is_none().then(|| thread::current().id()),
+        file,
+        text: Vec::new(),
+    };
     usage.read().ok()?;
     Some(Box::new(usage))
 }
@@ -64,7 +75,7 @@ pub(super) fn open(event: PerfEvent) -> Option<Box<dyn Source>> {
 impl Source for Usage {
     fn read(&mut self) -> Result<Tally, Unmeasured> {
         let count = match self.account.in_rusage {
-            Some(figure) if thread::current().id() == self.thread => {
+            Some(figure) if Some(thread::current().id()) == self.thread => {
                 (figure(&own_usage()?) as usize) as u64
             }
             _ => {
@@ -89,12 +100,6 @@ pub(super) fn own_usage() -> io::Result<libc::rusage> {
             _ => Err(io::Error::last_os_error()),
         }
     }
-}
-
-/// A field of `stat`, by its number in proc(5). The second is the thread's name, which can hold
-/// spaces and brackets.
-fn stat_field(text: &str, number: usize) -> Option<u64> {
-    text.rsplit_once(')')?.1.split_whitespace().nth(number - 3)?.parse().ok()
 }
 
 fn labelled(text: &str, label: &str) -> Option<u64> {

@@ -11,8 +11,7 @@ use opscope_std::{
 };
 
 pub const OPCODES: [&str; 4] = ["LOAD", "ADD", "CALL", "RETURN"];
-pub const BY_HAND: Options =
-    Options { hz: None, stacks: true, counts: false, gc: false, by_hand: true };
+pub const BY_HAND: Options = Options { by_hand: true, ..Options::DEFAULT };
 pub const COUNTING: Options = Options { counts: true, ..BY_HAND };
 pub const TRACING: Options = Options { gc: true, ..BY_HAND };
 

@@ -2,8 +2,7 @@
 
 use std::ptr;
 
-use opscope_core::ring::{Ring, Word};
-use opscope_core::{Counter, Flag, MAX_DEPTH, Probe, Sample, State, Ticker};
+use opscope_core::{Counter, Flag, MAX_DEPTH, Probe, Sample, State};
 use opscope_std::{PerfEvent, PerfEvents, PerfMeasurement};
 
 use crate::program::run;
@@ -20,11 +19,10 @@ fn offsets() -> Vec<usize> {
         let holds = move |&at: &usize| unsafe { base.byte_add(at).read() } == value;
         (0..size_of::<Probe>()).step_by(size_of::<usize>()).find(holds).unwrap()
     };
-    let (vm, ring) = (probe.vm().unwrap(), Ring::<[Word; 8]>::inline());
-    let mut ticker = Ticker::new(probe, ring.producer().unwrap(), true);
-    (0..7).for_each(|_| _ = ticker.request());
+    let vm = probe.vm().unwrap();
+    probe.request(7);
     vm.take_requests();
-    ticker.request();
+    probe.request(8);
     let [slot, flags] =
         [vm.slot_address().addr(), vm.flags_address().addr()].map(|at| at - base.addr());
     vec![slot, flags, holding(8), holding(7)]

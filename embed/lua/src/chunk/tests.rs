@@ -1,7 +1,7 @@
 use opscope_std::Description;
 
 use super::expand::Chunk;
-use super::{Load, OPCODE_NAMES, describe_file, expand, pack, pack_unloaded};
+use super::{FORM, Load, OPCODE_NAMES, describe_file, pack, pack_unloaded};
 use crate::ffi::*;
 use crate::memory::exhaustion::without_memory;
 
@@ -234,7 +234,7 @@ fn damaged_bytes_are_refused_or_described() {
     let source =
         b"local t = {f = function(self) return function() end end, 1.5} for i = 1, 2 do end";
     let bytes = pack_unloaded(source, b"=a", false).unwrap();
-    assert!((0..bytes.len()).all(|length| expand(bytes[..length].to_vec(), None).is_none()));
+    assert!((0..bytes.len()).all(|length| (FORM.expand)(bytes[..length].to_vec(), None).is_none()));
     let mut described = 0;
     for position in 0..bytes.len() {
         for change in [0x01, 0x10, 0x80, 0xff] {
@@ -244,7 +244,7 @@ fn damaged_bytes_are_refused_or_described() {
         }
     }
     assert!(bytes.len() < described && described < 4 * bytes.len(), "{described}");
-    assert_eq!(expand(bytes, None).unwrap().describe(u32::MAX), Description::default());
+    assert_eq!((FORM.expand)(bytes, None).unwrap().describe(u32::MAX), Description::default());
 }
 
 #[test]

@@ -8,8 +8,7 @@ use opscope_lua::ffi::{self, lua_State};
 use opscope_report::Profile;
 use opscope_std::{MemorySink, Options, Profiler, Recording};
 
-pub const SAMPLES: Options =
-    Options { hz: None, stacks: true, counts: false, gc: false, by_hand: true };
+pub const SAMPLES: Options = Options { by_hand: true, ..Options::DEFAULT };
 pub const COUNTS: Options = Options { counts: true, ..SAMPLES };
 pub const GC: Options = Options { gc: true, ..SAMPLES };
 

@@ -1,0 +1,163 @@
+//! Creates a recording's file, without harm to whatever is at its path.
+
+use std::ffi::OsString;
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use opscope_format::packet::MAGIC;
+
+use super::descriptor::Descriptor;
+use crate::error::Error;
+
+/// How long the writer waits before it opens its file again. A program that has closed all its
+/// descriptors is about to open its own, and must find the lowest ones free.
+const REOPEN_AFTER: Duration = Duration::from_millis(50);
+
+/// A recording's file, which stays locked until this is dropped.
+pub(crate) struct FileSink {
+    descriptor: Descriptor,
+    /// Where to find the file again if the program closes its descriptor.
+    path: Option<PathBuf>,
+}
+
+impl FileSink {
+    /// A sink for a recorder that has its descriptors to itself.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn new(file: File) -> Self {
+        Self { descriptor: Descriptor::new(file, false), path: None }
+    }
+
+    /// A sink for a recorder on the program's threads. `file` is at `path`.
+    pub(crate) fn guest(file: File, path: &Path) -> Self {
+        let path = path.canonicalize().ok().filter(|path| path.is_file());
+        Self { descriptor: Descriptor::new(file, true), path }
+    }
+
+    fn reopen(&mut self) -> Option<()> {
+        let path = self.path.as_ref()?;
+        std::thread::sleep(REOPEN_AFTER);
+        let file = path.is_file().then(|| OpenOptions::new().append(true).open(path).ok())??;
+        self.descriptor = self.descriptor.was(&file).then(|| Descriptor::new(file, true))?;
+        let _ = self.descriptor.get()?.try_lock();
+        Some(())
+    }
+}
+
+impl Write for FileSink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Some(mut file) = self.descriptor.get() {
+            match file.write(bytes) {
+                // The program may have closed it since the check.
+                Err(_) if self.descriptor.get().is_none() => {}
+                outcome => return outcome,
+            }
+        }
+        let lost =
+            || io::Error::other("the program closed its descriptor, and it cannot be opened again");
+        self.reopen().and_then(|()| self.descriptor.get()).ok_or_else(lost)?.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for FileSink {
+    fn drop(&mut self) {
+        // Closing is not enough while a forked child has the descriptor too.
+        self.descriptor.get().map(File::unlock);
+    }
+}
+
+/// `path` with the process id in place of each `%p`.
+pub fn expand(path: &Path) -> PathBuf {
+    let mut expanded = OsString::new();
+    let mut rest = path.as_os_str().as_encoded_bytes();
+    loop {
+        let at = rest.windows(2).position(|pair| pair == b"%p");
+        // SAFETY: the bytes come from an `OsStr`, and are cut only beside ASCII.
+        expanded.push(unsafe {
+            std::ffi::OsStr::from_encoded_bytes_unchecked(&rest[..at.unwrap_or(rest.len())])
+        });
+        let Some(at) = at else { return expanded.into() };
+        expanded.push(std::process::id().to_string());
+        rest = &rest[at + 2..];
+    }
+}
+
+/// Creates the file for a recording, for its owner alone, and locks it. An earlier recording there
+/// is kept as `.old`; one that is being written, or any other file, is refused.
+pub fn create(path: &Path) -> Result<File, Error> {
+    let failed = |error| Error::Create(path.to_owned(), error);
+    let mut options = OpenOptions::new();
+    options.write(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let (path, _earlier) = match fs::metadata(path) {
+        Err(_) => (path.to_owned(), None),
+        // A pipe or a device holds nothing to lose, and opening a folder fails.
+        Ok(found) if !found.is_file() => return options.open(path).map_err(failed),
+        Ok(_) => {
+            let path = path.canonicalize().map_err(failed)?;
+            let earlier = move_aside(&path)?;
+            (path, Some(earlier))
+        }
+    };
+    let file = options.create_new(true).open(&path).map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists if path.exists() => Error::Busy(path.clone()),
+        _ => failed(error),
+    })?;
+    lock(&file, &path)?;
+    Ok(file)
+}
+
+/// Clears `path`, and returns its file, locked, so that a rival cannot move the new one aside too.
+fn move_aside(path: &Path) -> Result<File, Error> {
+    let failed = |error| Error::Create(path.to_owned(), error);
+    let (file, is_empty) = claim_recording(path)?;
+    if is_empty {
+        return fs::remove_file(path).map(|()| file).map_err(failed);
+    }
+    let old = path.with_added_extension("old");
+    if old.exists() {
+        claim_recording(&old)?;
+        // Renaming over a file would make ext4 write this one out first.
+        fs::remove_file(&old).map_err(failed)?;
+    }
+    fs::rename(path, old).map(|()| file).map_err(failed)
+}
+
+/// Locks the recording or empty file at `path`, and tells whether it is empty.
+fn claim_recording(path: &Path) -> Result<(File, bool), Error> {
+    if !path.is_file() {
+        return Err(Error::NotARecording(path.to_owned()));
+    }
+    let failed = |error| Error::Create(path.to_owned(), error);
+    let file = File::open(path).map_err(failed)?;
+    lock(&file, path)?;
+    let mut start = Vec::new();
+    (&file).take(MAGIC.len() as u64).read_to_end(&mut start).map_err(failed)?;
+    if !MAGIC.starts_with(&start) {
+        return Err(Error::NotARecording(path.to_owned()));
+    }
+    Ok((file, start.is_empty()))
+}
+
+fn lock(file: &File, path: &Path) -> Result<(), Error> {
+    // A file system without locks is no reason not to record.
+    let taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    if taken || !is_still_at(file, path) { Err(Error::Busy(path.to_owned())) } else { Ok(()) }
+}
+
+#[cfg(unix)]
+fn is_still_at(file: &File, path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    matches!((file.metadata(), fs::metadata(path)), (Ok(ours), Ok(there)) if ours.ino() == there.ino())
+}
+
+#[cfg(not(unix))]
+fn is_still_at(_: &File, _: &Path) -> bool {
+    true
+}

@@ -1,0 +1,235 @@
+//! Takes one tick of every VM in a recording, and keeps the ticks until the writer takes them.
+//!
+//! The sampler reads the rosters itself, so a new VM is sampled from the next round on, whatever
+//! the writer is doing. A round holds the sampler's lock from start to end. So once the writer has
+//! learnt that a block has died and then takes the ticks, it has every tick that saw that block.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use opscope_format::record;
+use rustc_hash::FxHashMap;
+
+use super::Target;
+use super::journal::{Damaged, Event, Reader};
+use super::subject::{Batch, Round, Subject};
+use super::watch::Threads;
+use crate::options::Plan;
+use crate::region::layout::Seat;
+use crate::region::{Offset, Region, SHARDS};
+
+/// The most ticks that wait for a writer that is held up. Further ones count as missed.
+const MOST_WAITING: usize = 1 << 18;
+/// The most VMs in one process. The program's budget admits fewer.
+const MOST_VMS: usize = 1 << 18;
+/// About how many idle VMs give the writer a batch each second, however many there are.
+const IDLE_BATCHES: u64 = 1000;
+
+pub(super) struct Sampler {
+    plan: Plan,
+    processes: BTreeMap<u32, Sampled>,
+    /// How many more ticks may wait for the writer.
+    room: usize,
+    random: fastrand::Rng,
+    /// The rounds that were made by hand.
+    pub(super) rounds: u64,
+    /// When sampling ended, and the CPU time of its thread.
+    pub(super) ended: Option<(u64, Option<u64>)>,
+}
+
+/// The VMs of one process.
+struct Sampled {
+    region: Arc<Region>,
+    rosters: [Reader<()>; SHARDS],
+    subjects: Vec<Subject>,
+    /// The index in `subjects`, by shard and seat.
+    places: FxHashMap<(usize, Offset), usize>,
+    /// The last ticks of VMs that have left.
+    left: Vec<Batch>,
+    threads: Threads,
+    stopped: bool,
+    damaged: bool,
+}
+
+impl Sampler {
+    pub(super) fn new(plan: &Plan) -> Self {
+        let (processes, random) = (BTreeMap::new(), fastrand::Rng::new());
+        Self { plan: plan.clone(), processes, room: MOST_WAITING, random, rounds: 0, ended: None }
+    }
+
+    pub(super) fn add(&mut self, target: &Target) {
+        let mut process = Sampled {
+            region: target.region.clone(),
+            rosters: Default::default(),
+            subjects: Vec::new(),
+            places: FxHashMap::default(),
+            left: Vec::new(),
+            threads: Threads::new(target.pid, !target.region.is_shared()),
+            stopped: false,
+            damaged: false,
+        };
+        process.update(&self.plan);
+        self.processes.insert(target.number, process);
+    }
+
+    /// Ticks each VM that is not paused, after `missed` rounds that were not made. `now` is in
+    /// nanoseconds since the recording began. Returns whether there was any such VM.
+    pub(super) fn round(&mut self, now: u64, missed: u64) -> bool {
+        self.tick_all(now, self.plan.period_at(now), missed)
+    }
+
+    pub(super) fn round_by_hand(&mut self) -> u64 {
+        if self.ended.is_none() {
+            self.tick_all(0, self.rounds, 0);
+            self.rounds += 1;
+        }
+        self.rounds
+    }
+
+    fn tick_all(&mut self, now: u64, period: u64, missed: u64) -> bool {
+        let Self { plan, room, random, .. } = self;
+        let (hz, by_hand, stacks) = (plan.hz, plan.options.by_hand, plan.options.stacks);
+        let mut round = Round { now, period, missed, hz, by_hand, stacks, room, random };
+        let mut sampled = false;
+        for process in self.processes.values_mut() {
+            process.update(plan);
+            for subject in &mut process.subjects {
+                sampled |= subject.tick(
+                    process.region.arena(subject.shard),
+                    &mut process.threads,
+                    &mut round,
+                );
+            }
+        }
+        sampled
+    }
+
+    /// Tells the programs whether to ring their bells when there is something to sample again.
+    pub(super) fn set_resting(&self, resting: bool) {
+        for process in self.processes.values() {
+            process.region.header().sampler_rests.set(resting.into());
+        }
+    }
+
+    /// The ticks of a process that are ready for the writer.
+    pub(super) fn take(&mut self, number: u32) -> Result<Vec<Batch>, Damaged> {
+        let Some(process) = self.processes.get_mut(&number) else { return Ok(Vec::new()) };
+        process.update(&self.plan);
+        let mut batches = std::mem::take(&mut process.left);
+        let now = self.plan.is_timed().then(|| self.plan.now());
+        let idle_ticks = now
+            .map_or(0, |_| u64::from(self.plan.hz) * process.subjects.len() as u64 / IDLE_BATCHES);
+        let take = |subject: &mut Subject| {
+            subject.take(process.region.arena(subject.shard), now, idle_ticks)
+        };
+        batches.extend(process.subjects.iter_mut().filter_map(take));
+        self.room += batches.iter().map(|batch| batch.ticks.len()).sum::<usize>();
+        if process.damaged { Err(Damaged) } else { Ok(batches) }
+    }
+
+    /// The CPU time of a process's VM threads since the last call.
+    pub(super) fn take_times(&mut self, number: u32) -> Vec<record::ThreadTime> {
+        let Some(process) = self.processes.get_mut(&number) else { return Vec::new() };
+        let now = self.plan.now();
+        process.look_at_threads(now);
+        process.threads.take_times(number, now)
+    }
+
+    /// Takes no more ticks of a process.
+    pub(super) fn stop(&mut self, number: u32) {
+        self.processes.get_mut(&number).into_iter().for_each(|process| process.stop(&self.plan));
+    }
+
+    /// Takes no more ticks at all. `cpu` is the CPU time that the sampling thread has used.
+    pub(super) fn stop_all(&mut self, cpu: Option<u64>) {
+        self.ended.get_or_insert((self.plan.now(), cpu));
+        self.set_resting(false);
+        self.processes.values_mut().for_each(|process| process.stop(&self.plan));
+    }
+
+    /// Forgets a process whose last ticks have been taken.
+    pub(super) fn remove(&mut self, number: u32) {
+        self.processes.remove(&number);
+    }
+}
+
+impl Sampled {
+    /// Takes in the VMs that have joined or left.
+    #[inline]
+    fn update(&mut self, plan: &Plan) {
+        if !self.stopped && (0..SHARDS).try_for_each(|shard| self.read_roster(shard, plan)).is_err()
+        {
+            self.damaged = true;
+            self.stop(plan);
+        }
+    }
+
+    #[inline]
+    fn read_roster(&mut self, shard: usize, plan: &Plan) -> Result<(), Damaged> {
+        let (mut dead, mut changed) = (Vec::new(), false);
+        while let Some(event) = self.rosters[shard]
+            .next(self.region.arena(shard), &self.region.header().rosters[shard])?
+        {
+            changed = true;
+            match event {
+                Event::Birth(at, _) => self.admit(shard, at, plan)?,
+                Event::Death(at, ()) => {
+                    dead.push(at);
+                    let place = self.places.remove(&(shard, at)).ok_or(Damaged)?;
+                    self.dismiss(place, plan);
+                }
+            }
+        }
+        if changed {
+            dead.into_iter().for_each(|at| self.rosters[shard].forget(at));
+            self.rosters[shard].acknowledge(&self.region.header().rosters[shard], 0);
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, shard: usize, at: Offset, plan: &Plan) -> Result<(), Damaged> {
+        let has_room = self.subjects.len() + self.left.len() < MOST_VMS;
+        let seat =
+            self.region.arena(shard).entry::<Seat>(at).filter(|_| has_room).ok_or(Damaged)?;
+        self.threads.note(&seat.joined);
+        let period = plan.period_at(plan.since_start(seat.joined.time.get()).min(plan.now()));
+        self.places.insert((shard, at), self.subjects.len());
+        self.subjects.push(Subject::new(shard, at, seat, period, plan.hz));
+        Ok(())
+    }
+
+    fn dismiss(&mut self, place: usize, plan: &Plan) {
+        let subject = self.subjects.swap_remove(place);
+        if let Some(moved) = self.subjects.get(place) {
+            self.places.insert((moved.shard, moved.seat), place);
+        }
+        let Some(seat) = self.region.arena(subject.shard).get::<Seat>(subject.seat) else { return };
+        self.threads.note(&seat.left);
+        let left = match seat.left.time.get() {
+            0 => plan.now(),
+            time => plan.since_start(time).min(plan.now()),
+        };
+        let batch =
+            subject.leave(seat.paused.get() != 0, plan.is_timed().then(|| plan.period_at(left)));
+        self.left.extend(Some(batch).filter(|batch| !batch.ticks.is_empty() || batch.missed != 0));
+    }
+
+    /// Reads the times of the threads that have a VM, also an idle one.
+    fn look_at_threads(&mut self, now: u64) {
+        for subject in &self.subjects {
+            let seat = self.region.arena(subject.shard).get::<Seat>(subject.seat);
+            seat.inspect(|seat| _ = self.threads.look(seat.thread.get(), now));
+        }
+    }
+
+    fn stop(&mut self, plan: &Plan) {
+        if !self.damaged {
+            self.update(plan);
+        }
+        self.stopped = true;
+        self.look_at_threads(plan.now());
+        while let Some(last) = self.subjects.len().checked_sub(1) {
+            self.dismiss(last, plan);
+        }
+    }
+}

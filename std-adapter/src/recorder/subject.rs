@@ -1,0 +1,285 @@
+//! One VM as the sampler sees it, and the ticks that it has taken of that VM.
+
+use opscope_core::{Sample, State};
+use opscope_format::{Spot, Status, Ticked};
+
+use super::balance::Balance;
+use super::watch::{Activity, Threads};
+use crate::region::layout::{CodeSpace, EntryKind, Seat};
+use crate::region::{Arena, Offset};
+
+/// For up to this many nanoseconds, the sampler keeps the ticks of a VM that stands still from the
+/// writer. The kernel tells that a thread was preempted only once it runs again.
+const HOLD: u64 = 50_000_000;
+
+/// What all ticks of one round share.
+pub(super) struct Round<'a> {
+    /// Nanoseconds since the recording began, and the same in sampling periods.
+    pub(super) now: u64,
+    pub(super) period: u64,
+    /// How many rounds were due since the last one, and not made.
+    pub(super) missed: u64,
+    pub(super) hz: u32,
+    pub(super) by_hand: bool,
+    pub(super) stacks: bool,
+    /// How many more ticks may wait for the writer.
+    pub(super) room: &'a mut usize,
+    pub(super) random: &'a mut fastrand::Rng,
+}
+
+/// Ticks of one VM, on their way to the writer.
+pub(super) struct Batch {
+    pub(super) shard: usize,
+    pub(super) vm: Offset,
+    /// The number of the request before the VM's first tick.
+    pub(super) requests: usize,
+    pub(super) ticks: Vec<Taken>,
+    /// Ticks that were due, and that no tick tells of.
+    pub(super) missed: u64,
+    /// The place and the epoch of any ticks that are held back.
+    pub(super) held: Option<(Spot, u64)>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Taken {
+    pub(super) tick: Ticked,
+    /// Nanoseconds since the recording began.
+    time: u64,
+}
+
+pub(super) struct Subject {
+    pub(super) shard: usize,
+    pub(super) seat: Offset,
+    vm: Offset,
+    space: Offset,
+    last: Last,
+    /// The period of the last round, or in which it joined.
+    period: u64,
+    /// The slot and the answered request at the last tick.
+    seen: (Sample, usize),
+    /// Its thread at the last tick, that thread's time in the run queue, and the time of that tick.
+    queued: Option<(u32, u64, u64)>,
+    /// The thread that it is bound to, if it has been seen to run while that thread did not.
+    wrong_thread: Option<u32>,
+    requests: usize,
+    /// How many ticks have been kept. Each has a request, though an idle one raises none.
+    kept: u64,
+    ticks: Vec<Taken>,
+    /// Ticks missed or left out since the last that was kept, and those that no tick will tell of.
+    missed: u64,
+    untold: u64,
+    balance: Balance,
+}
+
+/// What the last round did with a VM, which tells whether the rounds missed since are its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Last {
+    HadNotJoined,
+    Sampled,
+    Paused,
+    Stopped,
+}
+
+impl Subject {
+    /// The VM in `seat`, which joined the recording in `period`.
+    pub(super) fn new(shard: usize, at: Offset, seat: &Seat, period: u64, hz: u32) -> Self {
+        Self {
+            shard,
+            seat: at,
+            vm: seat.needs(0),
+            space: seat.needs(1),
+            last: Last::HadNotJoined,
+            period,
+            seen: (Sample::IDLE, 0),
+            queued: None,
+            wrong_thread: None,
+            requests: seat.probe.requests(),
+            kept: 0,
+            ticks: Vec::new(),
+            missed: 0,
+            untold: 0,
+            balance: Balance::new(hz),
+        }
+    }
+
+    /// Takes one tick, and returns `false` if the VM is paused.
+    #[inline]
+    pub(super) fn tick(
+        &mut self,
+        arena: Arena<'_>,
+        threads: &mut Threads,
+        round: &mut Round<'_>,
+    ) -> bool {
+        let (Some(seat), Some(space)) =
+            (arena.get::<Seat>(self.seat), arena.get::<CodeSpace>(self.space))
+        else {
+            return false;
+        };
+        let missed = match self.last {
+            Last::HadNotJoined if !round.by_hand => self.due_before(round.period),
+            Last::Sampled | Last::Stopped => round.missed,
+            Last::HadNotJoined | Last::Paused => 0,
+        };
+        self.period = round.period;
+        if seat.paused.get() != 0 {
+            (self.last, self.queued) = (Last::Paused, None);
+            return false;
+        }
+        self.last = Last::Sampled;
+        self.missed += missed;
+        let is_idle = seat.probe.is_idle();
+        if is_idle && self.queued.is_none() && self.extend_idle_run(seat, round) {
+            return true;
+        }
+        let read = seat.probe.tick(&space.space);
+        let seen = (read.sample, seat.probe.answered());
+        let stands_still = std::mem::replace(&mut self.seen, seen) == seen;
+        let status = match round.by_hand {
+            true => Some(Status::Unknown),
+            false => self.status(seat.thread.get(), stands_still, threads, round),
+        };
+        if status.is_none() {
+            self.last = Last::Stopped;
+        }
+        let is_kept = |status: &Status| {
+            self.balance.keeps(*status == Status::Waiting, missed) && *round.room > 0
+        };
+        let Some(status) = status.filter(is_kept) else {
+            self.missed += 1;
+            return true;
+        };
+        let (spot, epoch, flags) = (Spot::from(read.sample), read.epoch as u64, read.flags);
+        let (missed, time) = (std::mem::take(&mut self.missed), round.period);
+        let tick = Ticked { spot, epoch, flags, status, missed, time, ..Ticked::default() };
+        self.ticks.push(Taken { tick, time: round.now });
+        (self.kept, *round.room) = (self.kept + 1, *round.room - 1);
+        if round.stacks && spot != Spot::IDLE {
+            seat.probe.request(self.requests.wrapping_add(self.kept as usize));
+        }
+        true
+    }
+
+    /// Counts an idle tick with those just before it, so that an idle VM takes no memory.
+    #[inline]
+    fn extend_idle_run(&mut self, seat: &Seat, round: &Round<'_>) -> bool {
+        let is_equal = |Taken { tick, .. }: &&mut Taken| {
+            tick.spot == Spot::IDLE && tick.flags == seat.probe.flags()
+        };
+        let Some(run) = self.ticks.last_mut().filter(is_equal) else { return false };
+        // A long gap stays in its place, where a reader can tell it from a late sampler.
+        if self.missed > u64::from(round.hz / 10) {
+            return false;
+        }
+        run.tick.count += 1;
+        self.kept += 1;
+        self.untold += std::mem::take(&mut self.missed);
+        true
+    }
+
+    /// The status of the VM's thread, or `None` if the process is stopped. Earlier ticks that turn
+    /// out to have found it preempted are marked so.
+    fn status(
+        &mut self,
+        thread: u32,
+        stands_still: bool,
+        threads: &mut Threads,
+        round: &mut Round<'_>,
+    ) -> Option<Status> {
+        let (sample, before) = (self.seen.0, self.queued.take());
+        if sample == Sample::IDLE && before.is_none() {
+            return Some(Status::Unknown);
+        }
+        let watch = threads.look(thread, round.now);
+        if before.is_some_and(|(same, _, then)| {
+            same == thread && !stands_still && watch.has_been_off_since(then)
+        }) {
+            self.wrong_thread = Some(thread);
+            // The ticks that it seemed to wait through were that other thread's.
+            let waited =
+                self.ticks.iter_mut().rev().take_while(|it| it.tick.status != Status::Unknown);
+            waited.for_each(|it| it.tick.status = Status::Unknown);
+        }
+        if self.wrong_thread == Some(thread) {
+            watch.mark_as_wrong();
+            return Some(Status::Unknown);
+        }
+        self.wrong_thread = None;
+        let queued = watch.queued();
+        if let (Some((same, earlier, then)), Some(queued)) = (before, queued)
+            && same == thread
+            && queued > earlier
+        {
+            // The wait ended at some time since the last tick, and any is as likely.
+            let ended = round.random.u64(then.min(round.now)..=round.now);
+            let began = ended.saturating_sub(queued - earlier);
+            let during = self
+                .ticks
+                .iter_mut()
+                .rev()
+                .take_while(|it| it.time >= began && it.tick.spot != Spot::IDLE);
+            during.for_each(|it| it.tick.status = Status::Preempted);
+        }
+        if sample == Sample::IDLE {
+            return Some(Status::Unknown);
+        }
+        self.queued = queued.map(|queued| (thread, queued, round.now));
+        // A VM that has moved on in its own code has not blocked.
+        let may_be_blocked = stands_still || sample.state() == State::Host;
+        match if may_be_blocked { watch.activity(round.now) } else { None } {
+            Some(Activity::Stopped) => None,
+            Some(Activity::Blocked) => Some(Status::Waiting),
+            _ if queued.is_some() => Some(Status::Running),
+            _ => Some(Status::Unknown),
+        }
+    }
+
+    /// The ticks that were surely due since the last round: jitter can leave two periods without.
+    fn due_before(&self, period: u64) -> u64 {
+        period.saturating_sub(self.period.saturating_add(2))
+    }
+
+    /// The ticks that are ready for the writer at `now`, if any.
+    ///
+    /// An idle VM's are ready once they are `idle_ticks` many.
+    pub(super) fn take(
+        &mut self,
+        arena: Arena<'_>,
+        now: Option<u64>,
+        idle_ticks: u64,
+    ) -> Option<Batch> {
+        let last = self.ticks.last()?.tick;
+        if last.spot == Spot::IDLE && self.ticks.len() == 1 && last.count < idle_ticks {
+            return None;
+        }
+        // The writer may have a walk for any tick that the VM has answered.
+        let answered = arena.get::<Seat>(self.seat).map_or(0, |seat| seat.probe.answered());
+        let unanswered = self.requests.wrapping_add(self.kept as usize).wrapping_sub(answered);
+        let is_unsettled = |Taken { tick, time }: &&Taken| {
+            (tick.spot, tick.epoch, tick.status) == (last.spot, last.epoch, Status::Running)
+                && now.is_some_and(|now| now.saturating_sub(*time) < HOLD)
+        };
+        let held = self.ticks.iter().rev().take(unanswered).take_while(is_unsettled).count();
+        let held = self.ticks.split_off(self.ticks.len() - held);
+        let mut batch = self.batch(held);
+        batch.held = (!self.ticks.is_empty()).then_some((last.spot, last.epoch));
+        Some(batch)
+    }
+
+    /// All that is left of a VM that is sampled no more after `period`, if ticks were due until then.
+    pub(super) fn leave(mut self, is_paused: bool, period: Option<u64>) -> Batch {
+        match self.last {
+            Last::Stopped => {}
+            Last::Paused => self.untold += self.missed,
+            _ if is_paused => self.untold += self.missed,
+            _ => self.untold += self.missed + period.map_or(0, |period| self.due_before(period)),
+        }
+        self.batch(Vec::new())
+    }
+
+    fn batch(&mut self, held: Vec<Taken>) -> Batch {
+        let Self { shard, vm, requests, .. } = *self;
+        let (ticks, missed) =
+            (std::mem::replace(&mut self.ticks, held), std::mem::take(&mut self.untold));
+        Batch { shard, vm, requests, ticks, missed, held: None }
+    }
+}

@@ -1,0 +1,250 @@
+//! What the kernel says of the threads that run a process's VMs.
+//!
+//! Linux's `schedstat` has a thread's time on a CPU and in the run queue, and is cheap to read.
+//! `stat` has its state, and costs several times as much. A thread cannot block or get a CPU without
+//! a change in `schedstat`, so `stat` is read only after one.
+
+use std::fs::File;
+
+use opscope_format::record;
+use rustc_hash::FxHashMap;
+
+use super::descriptor::Descriptor;
+use crate::region::layout::Stamp;
+use crate::system;
+
+/// The most threads whose files are open: in the program's own process, and in another.
+const MOST_OPEN: [usize; 2] = [100, 4096];
+/// The nanoseconds before a file that is lost or refused is opened again. A program that closes all
+/// descriptors is about to open its own, and must find the lowest ones free.
+const RETRY_AFTER: u64 = 1_000_000_000;
+
+/// What a thread is doing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Activity {
+    /// On a CPU, or waiting for one.
+    Runnable,
+    Blocked,
+    /// Stopped by a signal or a debugger.
+    Stopped,
+}
+
+/// A thread's `schedstat`. Times are nanoseconds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Reading {
+    cpu: u64,
+    /// It grows by the whole of a wait in the run queue when that wait ends.
+    queued: u64,
+    slices: u64,
+}
+
+/// The threads of one process.
+pub(super) struct Threads {
+    pid: u32,
+    /// Whether the recorder runs in that process.
+    is_guest: bool,
+    /// The thread that started a recorder in its own process. Its files stay open.
+    starter: Option<u32>,
+    watches: FxHashMap<u32, Watch>,
+}
+
+#[derive(Default)]
+pub(super) struct Watch {
+    /// `schedstat` and `stat`.
+    files: Option<[Descriptor; 2]>,
+    retry_at: u64,
+    /// The time of the latest look, and what it read.
+    looked_at: Option<u64>,
+    reading: Option<Reading>,
+    /// The thread's activity, which holds for as long as the reading stays this one, and when it was read.
+    activity: Option<(Option<Reading>, Activity, u64)>,
+    /// Whether a VM that is bound to it has run while it did not, and so has moved without saying so.
+    is_wrong: bool,
+    /// Its time on a CPU and in the run queue: as last recorded, and the latest that is known.
+    cpu: Span,
+    queued: Span,
+    /// Whether a VM has been on it since its times were last taken.
+    in_use: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Span {
+    recorded: Option<u64>,
+    latest: Option<u64>,
+}
+
+impl Span {
+    fn observe(&mut self, total: u64) {
+        match self.recorded {
+            None => self.recorded = Some(total),
+            Some(recorded) => self.latest = self.latest.max(Some(total.max(recorded))),
+        }
+    }
+
+    fn take(&mut self) -> Option<u64> {
+        let latest = self.latest.take()?;
+        Some(latest - self.recorded.replace(latest)?)
+    }
+}
+
+impl Threads {
+    pub(super) fn new(pid: u32, is_guest: bool) -> Self {
+        let starter = is_guest.then(system::thread_id);
+        let mut threads = Self { pid, is_guest, starter, watches: FxHashMap::default() };
+        // Opened later by the sampler, its files could take a descriptor just as the program wants it.
+        if let Some(thread) = starter {
+            let watch = threads.look(thread, 0);
+            (watch.in_use, watch.cpu.recorded) = (false, system::cpu_time());
+        }
+        threads
+    }
+
+    /// The watch of `thread`, which has been read at `now`.
+    pub(super) fn look(&mut self, thread: u32, now: u64) -> &mut Watch {
+        let may_open = self.watches.len() <= MOST_OPEN[usize::from(!self.is_guest)];
+        let watch = self.watches.entry(thread).or_default();
+        watch.in_use = true;
+        if watch.looked_at.replace(now) == Some(now) {
+            return watch;
+        }
+        if watch.files.is_none() && now >= watch.retry_at && may_open {
+            let open = |name| {
+                let file = File::open(format!("/proc/{}/task/{thread}/{name}", self.pid)).ok()?;
+                Some(Descriptor::new(file, self.is_guest))
+            };
+            watch.files = open("schedstat").zip(open("stat")).map(Into::into);
+            watch.retry_at = now + RETRY_AFTER;
+        }
+        watch.read(now);
+        watch
+    }
+
+    /// Takes in a CPU time that a VM has noted on its own thread. Unlike a reading it is exact, and
+    /// outlasts the thread.
+    pub(super) fn note(&mut self, stamp: &Stamp) {
+        if stamp.time.get() != 0 && stamp.thread.get() != 0 && self.watches.len() < MOST_OPEN[1] {
+            let watch = self.watches.entry(stamp.thread.get()).or_default();
+            watch.in_use = true;
+            watch.cpu.observe(stamp.cpu.get());
+        }
+    }
+
+    /// The times of each thread since the last call, for the process with this number.
+    pub(super) fn take_times(&mut self, process: u32, time: u64) -> Vec<record::ThreadTime> {
+        let mut times = Vec::new();
+        self.watches.retain(|&thread, watch| {
+            if !std::mem::take(&mut watch.in_use) {
+                (watch.cpu, watch.queued) = Default::default();
+                return Some(thread) == self.starter;
+            }
+            let (cpu, preempted) = (watch.cpu.take(), watch.queued.take());
+            if std::mem::take(&mut watch.is_wrong) {
+                times.push(record::ThreadTime {
+                    process,
+                    thread,
+                    time,
+                    cpu: None,
+                    preempted: None,
+                });
+                return true;
+            }
+            // A first reading has nothing to compare with, and a thread that has ended adds nothing.
+            if cpu.is_some() || watch.reading.is_none() && !has_ended(thread) {
+                times.push(record::ThreadTime { process, thread, time, cpu, preempted });
+            }
+            true
+        });
+        times
+    }
+}
+
+impl Watch {
+    fn read(&mut self, now: u64) {
+        let mut text = [0; 64];
+        self.reading = self.read_file(0, now, &mut text).and_then(|text| {
+            let mut numbers =
+                str::from_utf8(text).ok()?.split_whitespace().map(|word| word.parse().ok());
+            let reading = Reading {
+                cpu: numbers.next()??,
+                queued: numbers.next()??,
+                slices: numbers.next()??,
+            };
+            // A kernel that keeps no such figures shows zeros.
+            (reading.slices != 0).then_some(reading)
+        });
+        if let Some(Reading { cpu, queued, .. }) = self.reading {
+            self.cpu.observe(cpu);
+            self.queued.observe(queued);
+        }
+    }
+
+    /// Whether it has been off the CPU since before `time`.
+    pub(super) fn has_been_off_since(&self, time: u64) -> bool {
+        self.activity.is_some_and(|(reading, activity, since)| {
+            reading.is_some()
+                && reading == self.reading
+                && activity != Activity::Runnable
+                && since < time
+        })
+    }
+
+    /// Says that a VM which is bound to it runs on another thread, whose CPU time is not known.
+    pub(super) fn mark_as_wrong(&mut self) {
+        self.is_wrong = true;
+    }
+
+    /// Its nanoseconds in the run queue so far, if they are known.
+    pub(super) fn queued(&self) -> Option<u64> {
+        self.reading.map(|reading| reading.queued)
+    }
+
+    /// What it is doing, if that is known. One that has been woken and has no CPU yet may still
+    /// show as blocked.
+    pub(super) fn activity(&mut self, now: u64) -> Option<Activity> {
+        if let Some((reading @ Some(_), activity, _)) = self.activity
+            && reading == self.reading
+        {
+            return Some(activity);
+        }
+        // The line starts "pid (name) state", and a name has at most 15 bytes.
+        let mut text = [0; 32];
+        let text = self.read_file(1, now, &mut text)?;
+        let activity = match text.get(text.iter().rposition(|&byte| byte == b')')? + 2)? {
+            b'R' => Activity::Runnable,
+            b'T' | b't' | b'Z' | b'X' => Activity::Stopped,
+            _ => Activity::Blocked,
+        };
+        self.activity = Some((self.reading, activity, now));
+        Some(activity)
+    }
+
+    fn read_file<'a>(&mut self, which: usize, now: u64, text: &'a mut [u8]) -> Option<&'a [u8]> {
+        let length = self.files.as_ref()?[which].get().and_then(|file| read_start(file, text));
+        if length.is_none() {
+            (self.files, self.retry_at) = (None, now + RETRY_AFTER);
+        }
+        text.get(..length?)
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn read_start(file: &File, text: &mut [u8]) -> Option<usize> {
+    std::os::unix::fs::FileExt::read_at(file, text, 0).ok()
+}
+
+#[cfg(target_os = "linux")]
+fn has_ended(thread: u32) -> bool {
+    let thread = i32::try_from(thread).ok().and_then(rustix::process::Pid::from_raw);
+    thread
+        .is_none_or(|thread| rustix::process::getpgid(Some(thread)) == Err(rustix::io::Errno::SRCH))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn read_start(_: &File, _: &mut [u8]) -> Option<usize> {
+    None
+}
+
+#[cfg(not(target_os = "linux"))]
+fn has_ended(_: u32) -> bool {
+    false
+}

@@ -1,0 +1,187 @@
+//! Turns what the regions and the sampler hold into the records of one run.
+
+mod counts;
+mod definitions;
+mod process;
+mod run;
+mod shard;
+mod streams;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use opscope_format::record::{self, Encode, Ending};
+
+use super::Target;
+use super::sampler::Sampler;
+use crate::options::Plan;
+use crate::system::{self, hold};
+use process::Process;
+use run::Run;
+
+/// Nanoseconds between flushes: about the most that a recorder's own death can cost.
+const FLUSH_INTERVAL: u64 = 190_000_000;
+/// So many ticks and walks are flushed at once, without waiting for that time.
+const FLUSHED_SAMPLES: usize = 1 << 16;
+/// A segment ends after this many nanoseconds, or once it has this many stacks.
+const SEGMENT_LENGTH: u64 = 60_000_000_000;
+const SEGMENT_STACKS: usize = 1 << 18;
+/// With more bytes of packets than this, the sink is far behind.
+const BACKED_UP: usize = 16 << 20;
+
+pub(super) struct Writer {
+    run: Run,
+    processes: BTreeMap<u32, Process>,
+    /// When it last flushed, and when the segment began.
+    flushed: u64,
+    segment_began: u64,
+    /// The CPU time that it has used, on whichever threads.
+    cpu: Option<u64>,
+    finished: bool,
+}
+
+/// What a drain says about when the next is due.
+pub(super) struct Drained {
+    /// The most GC words that one VM had.
+    pub(super) heap_words: usize,
+    pub(super) until_flush: Duration,
+}
+
+impl Writer {
+    pub(super) fn new(plan: &Plan) -> Self {
+        let mut run = Run::new(plan.clone());
+        run.out.encoder.flush();
+        Self {
+            run,
+            processes: BTreeMap::new(),
+            flushed: 0,
+            segment_began: 0,
+            cpu: Some(0),
+            finished: false,
+        }
+    }
+
+    pub(super) fn add(&mut self, target: Arc<Target>) {
+        self.processes.insert(target.number, Process::new(target, &self.run.plan));
+    }
+
+    pub(super) fn put(&mut self, record: impl Encode) {
+        if !self.finished {
+            self.run.out.encoder.put(record);
+        }
+    }
+
+    /// Takes in all that is new in a process, and flushes if that is due. It is `None` if the
+    /// process is followed no more.
+    pub(super) fn drain(&mut self, number: u32, sampler: &Mutex<Sampler>) -> Option<Drained> {
+        self.timed(|writer| {
+            let Ok(heap_words) = writer.processes.get_mut(&number)?.drain(&mut writer.run, sampler)
+            else {
+                writer.remove(number, Some(Ending::Damaged), sampler);
+                return None;
+            };
+            let now = writer.run.plan.now();
+            let is_full = writer.run.out.encoder.stacks() >= SEGMENT_STACKS;
+            let segment_is_over = is_full || now >= writer.segment_began + SEGMENT_LENGTH;
+            if segment_is_over
+                || now >= writer.flushed + FLUSH_INTERVAL
+                || writer.run.unflushed >= FLUSHED_SAMPLES
+            {
+                writer.flush_with(segment_is_over, sampler);
+            }
+            if segment_is_over {
+                writer.segment_began = now;
+                writer.run.next_segment(now);
+                writer
+                    .processes
+                    .values_mut()
+                    .for_each(|process| process.define_again(&mut writer.run));
+            }
+            let until_flush =
+                Duration::from_nanos((writer.flushed + FLUSH_INTERVAL).saturating_sub(now));
+            Some(Drained { heap_words, until_flush })
+        })
+    }
+
+    /// Makes packets of all that has been drained, and of all counts.
+    #[cfg(target_os = "linux")]
+    pub(super) fn flush(&mut self, sampler: &Mutex<Sampler>) {
+        self.flush_with(true, sampler);
+    }
+
+    fn flush_with(&mut self, all_counts: bool, sampler: &Mutex<Sampler>) {
+        let time = self.run.plan.now();
+        for process in self.processes.values_mut() {
+            process.flush(&mut self.run, all_counts, sampler);
+        }
+        self.run.put_rounds(time, hold(sampler).rounds);
+        self.run.out.encoder.put(record::Clock { time });
+        self.run.out.encoder.flush();
+        (self.flushed, self.run.unflushed) = (time, 0);
+    }
+
+    /// Takes what is left of a process, and forgets it. `ending` is `None` if it lives on.
+    pub(super) fn remove(
+        &mut self,
+        number: u32,
+        mut ending: Option<Ending>,
+        sampler: &Mutex<Sampler>,
+    ) {
+        let Some(mut process) = self.processes.remove(&number) else { return };
+        let time = self.run.plan.now();
+        hold(sampler).stop(number);
+        // The first drain may only learn of a ring, which the second then reads.
+        if ending != Some(Ending::Damaged)
+            && (0..2).any(|_| process.drain(&mut self.run, sampler).is_err())
+        {
+            ending = Some(Ending::Damaged);
+        }
+        process.introduce(&mut self.run);
+        process.flush(&mut self.run, ending != Some(Ending::Damaged), sampler);
+        let mut sampler = hold(sampler);
+        drop(sampler.take(number));
+        sampler.remove(number);
+        ending.inspect(|&ending| self.put(record::ProcessEnd { process: number, time, ending }));
+    }
+
+    /// Ends the run, after the sampler has stopped.
+    pub(super) fn finish(&mut self, sampler: &Mutex<Sampler>) {
+        if self.finished {
+            return;
+        }
+        self.timed(|writer| {
+            while let Some(&number) = writer.processes.keys().next() {
+                writer.remove(number, None, sampler);
+            }
+        });
+        let sampler = hold(sampler);
+        let (time, sampler_cpu) = sampler.ended.unwrap_or_default();
+        self.run.put_rounds(time, sampler.rounds);
+        self.put(record::End { time, sampler_cpu, writer_cpu: self.cpu });
+        self.run.out.encoder.flush();
+        self.finished = true;
+    }
+
+    /// The packets that are ready for the sink.
+    pub(super) fn take_packets(&mut self) -> Vec<u8> {
+        self.run.out.encoder.take()
+    }
+
+    pub(super) fn is_backed_up(&self) -> bool {
+        self.run.out.encoder.pending() > BACKED_UP
+    }
+
+    pub(super) fn has_panicked(&self) -> bool {
+        self.run.out.panicked
+    }
+
+    fn timed<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let before = system::cpu_time();
+        let result = work(self);
+        let used =
+            system::cpu_time().zip(before).map(|(after, before)| after.saturating_sub(before));
+        self.cpu = self.cpu.zip(used).map(|(sum, used)| sum + used);
+        result
+    }
+}

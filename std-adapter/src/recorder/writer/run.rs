@@ -1,0 +1,78 @@
+//! What all processes of a run share: its encoder, its segment, and its numbers.
+
+use opscope_format::record::{self, Text};
+use opscope_format::{AnswerPacker, SamplePacker};
+
+use crate::describing::Transcript;
+use crate::options::Plan;
+
+pub(super) struct Run {
+    pub(super) plan: Plan,
+    pub(super) out: Transcript,
+    pub(super) segment: u32,
+    /// The last numbers that a VM and a space got.
+    last_vm: u32,
+    last_space: u32,
+    /// How many ticks and walks wait for the next flush.
+    pub(super) unflushed: usize,
+    /// One batch is packed at a time, so all VMs share these.
+    pub(super) packers: Box<(SamplePacker, AnswerPacker)>,
+    pub(super) packed: Vec<u8>,
+}
+
+impl Run {
+    pub(super) fn new(plan: Plan) -> Self {
+        let (out, (packers, packed)) = (Transcript::new(plan.options.source), Default::default());
+        let mut run = Self {
+            plan,
+            out,
+            segment: 0,
+            last_vm: 0,
+            last_space: 0,
+            unflushed: 0,
+            packers,
+            packed,
+        };
+        run.begin(0);
+        run
+    }
+
+    pub(super) fn next_segment(&mut self, time: u64) {
+        self.segment = self.segment.wrapping_add(1);
+        self.begin(time);
+    }
+
+    fn begin(&mut self, time: u64) {
+        let Plan { hz, unix_time, process, ref program, .. } = self.plan;
+        self.out.start_segment(record::Segment { number: self.segment, time, hz });
+        let (repeat, waiting) =
+            (self.segment != 0, cfg!(target_os = "linux") && self.plan.is_timed());
+        let program = Text::limited(program.as_encoded_bytes());
+        self.out.encoder.put(record::Begin {
+            repeat,
+            time,
+            hz,
+            waiting,
+            unix_time,
+            process,
+            program,
+        });
+    }
+
+    /// Tells how many ticks have come by hand, if a reader needs that to know their rate.
+    pub(super) fn put_rounds(&mut self, time: u64, rounds: u64) {
+        if self.plan.options.by_hand && self.plan.options.hz.is_none() && rounds != 0 {
+            self.out.encoder.put(record::Rounds { time, rounds });
+        }
+    }
+
+    pub(super) fn new_vm(&mut self) -> u32 {
+        self.last_vm = self.last_vm.wrapping_add(1);
+        self.last_vm
+    }
+
+    pub(super) fn new_space(&mut self) -> u32 {
+        self.last_space = self.last_space.wrapping_add(1);
+        self.last_space
+    }
+}
