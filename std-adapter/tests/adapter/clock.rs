@@ -10,7 +10,7 @@ use opscope_report::profile::{Charge, States};
 use opscope_std::Options;
 
 use crate::child;
-use crate::rig::{Rig, Take, eventually, so_far};
+use crate::rig::{BY_HAND, Rig, Take, eventually, so_far};
 
 fn states(take: &Take) -> States {
     so_far(&take.sink.bytes()).states
@@ -129,4 +129,85 @@ fn every_tick_of_a_vms_life_is_taken_or_missed() {
     let states = take.finish().states;
     let told = (states.total().samples + states.missed) as f64;
     assert!(told > due * 0.9 - 12.0, "{told} of {due}");
+}
+
+#[test]
+fn ticks_by_hand_weigh_the_time_that_passed_unless_their_rate_is_declared() {
+    for hz in [None, Some(50)] {
+        let (rig, start) = (Rig::new(), std::time::Instant::now());
+        let take = rig.record(Options { hz, ..BY_HAND });
+        for _ in 0..20 {
+            thread::sleep(Duration::from_millis(10));
+            take.tick(1);
+        }
+        let nanos = u128::from(take.finish().states.idle.nanos);
+        let expected =
+            hz.map_or(200_000_000..=start.elapsed().as_nanos(), |_| 400_000_000..=400_000_000);
+        assert!(expected.contains(&nanos), "{nanos} at {hz:?}");
+    }
+}
+
+/// Uses this much of the calling thread's CPU time.
+fn burn(milliseconds: u64) {
+    let cpu = || {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the call writes only `time`.
+        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    };
+    let end = cpu() + Duration::from_millis(milliseconds);
+    while cpu() < end {}
+}
+
+#[test]
+fn the_cpu_time_of_brief_threads_is_recorded_without_any_tick_and_none_is_missed() {
+    let profiler = opscope_std::Profiler::new();
+    let (space, sink) = (profiler.code_space(["NOP"]), opscope_std::MemorySink::default());
+    let recording =
+        profiler.record(sink.clone(), Options { hz: Some(0), ..Options::default() }).unwrap();
+    for _ in 0..10 {
+        let run = || {
+            let _vm = space.vm("brief");
+            burn(10);
+            thread::sleep(Duration::from_millis(100));
+        };
+        thread::scope(|scope| _ = scope.spawn(run));
+    }
+    recording.stop().unwrap();
+    let profile = so_far(&sink.bytes());
+    let cpu = profile.tables.cpu_nanos().unwrap();
+    assert!((100_000_000..130_000_000).contains(&cpu), "{cpu}");
+    assert_eq!((profile.states.missed, profile.caveats()), (0, Vec::new()));
+}
+
+#[test]
+fn a_vm_that_blocks_without_a_mark_is_waiting_too() {
+    let rig = Rig::new();
+    let (code, take) =
+        (rig.function("f"), rig.record(Options { hz: Some(1000), ..Options::default() }));
+    let call = rig.vm.call(&code);
+    call.publish(0);
+    thread::sleep(Duration::from_millis(300));
+    drop(call);
+    let slept = line(&take.finish(), 1);
+    assert!(slept.host.is_zero() && slept.waiting.share(slept.all) > 0.6, "{slept:?}");
+}
+
+#[test]
+fn a_vm_that_moves_without_saying_so_shows_no_false_waiting_or_cpu_time() {
+    let rig = Rig::new();
+    let (code, take) =
+        (rig.function("f"), rig.record(Options { hz: Some(1000), ..Options::default() }));
+    let vm = rig.vm;
+    let run = move || {
+        for pc in (0..4).cycle().take(100) {
+            vm.publish(vm.enter(&code).sample(pc));
+            burn(5);
+        }
+    };
+    thread::spawn(run).join().unwrap();
+    let profile = take.finish();
+    assert_eq!(profile.tables.cpu_nanos(), None);
+    let waiting = profile.states.waiting.unwrap_or_default();
+    assert!(waiting.share(profile.states.interpreter) < 0.1, "{:?}", profile.states);
 }

@@ -139,3 +139,19 @@ fn each_compilation_has_its_own_blocks_and_hits() {
     let blocks: Vec<_> = blocks.map(|it| (it.compilation, it.successors.len(), it.hits)).collect();
     assert_eq!(blocks, [(1, 1, 3), (1, 0, 3), (2, 1, 5), (2, 0, 5)]);
 }
+
+#[test]
+fn a_query_holds_only_what_ran_during_it_however_many_came_before() {
+    let rig = Rig::new();
+    let take = rig.record(BY_HAND);
+    let query = || {
+        rig.vm.start_counting();
+        execute(&rig.vm.counts(&rig.function("f"), 4), 1);
+        rig.vm.stop_counting();
+        rig.vm.count_results().unwrap().len()
+    };
+    let sizes: Vec<_> = (0..5000).map(|_| query()).collect();
+    // Only the numbers of the block and its location grow.
+    assert!(sizes[4999] <= sizes[0] + 16, "{} and then {}", sizes[0], sizes[4999]);
+    assert_eq!(executed(&take.finish()), figures([("f", 4 * 5000)]));
+}

@@ -107,3 +107,19 @@ fn the_environment_turns_recording_on_and_sets_its_options() {
     command.env("OPSCOPE_COUNTS", "1").env("OPSCOPE_GC", "1");
     assert_eq!(child::finish(&mut command), "true true true");
 }
+
+#[test]
+fn a_recording_from_the_environment_that_gets_no_name_lasts_until_exit() {
+    let mut command = child::command(|| {
+        opscope_std::from_env().unwrap();
+        let rig = Rig::on(Profiler::global().clone());
+        assert!(rig.vm.is_counting());
+        rig.vm.counts(&rig.function("f"), 4)[0].increment();
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.opscope");
+    assert_eq!(child::finish(command.env("OPSCOPE", &path).env("OPSCOPE_COUNTS", "1")), "");
+    let profile = read(&fs::read(&path).unwrap());
+    assert!(profile.tables.complete());
+    assert_eq!(profile.counts.unwrap().executed(), 1);
+}

@@ -14,3 +14,4 @@ mod process;
 mod rig;
 mod samples;
 mod sinks;
+mod source;

@@ -156,6 +156,8 @@ fn a_forked_child_never_waits_for_its_parents_recording_and_can_make_its_own() {
         let profile = read(&fs::read(folder.path().join(name)).unwrap());
         assert!(profile.tables.complete());
         assert_eq!(own(&profile), figures([("f", samples)]));
+        let unrecorded = profile.tables.processes[0].unrecorded;
+        assert_eq!(unrecorded, if samples == 6 { 6 } else { 0 });
         assert!(profile.heap.is_none_or(|heap| heap.sites.is_empty()));
     }
 }
