@@ -63,7 +63,7 @@ impl Command {
         plan.begin_now();
         // SAFETY: the caller vouches that this is the only thread.
         #[cfg(target_os = "linux")]
-        if unsafe { detach::record(&self, plan, &file) }.is_ok() {
+        if unsafe { detach::record(&self, plan, &file) }? {
             return Ok(());
         }
         self.record_on_threads(file)

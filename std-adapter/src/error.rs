@@ -38,8 +38,8 @@ pub enum Error {
     /// The file could not be created.
     #[error("cannot create {0:?}: {1}")]
     Create(PathBuf, #[source] io::Error),
-    /// A thread could not be started.
-    #[error("cannot start the profiler's thread: {0}")]
+    /// The recorder could not be started, for want of a thread or of memory.
+    #[error("cannot start the recorder: {0}")]
     Spawn(#[source] io::Error),
     /// The sink failed. What it took until then is a readable, incomplete recording.
     #[error("the recording is incomplete, as it could not be written: {0}")]

@@ -163,7 +163,7 @@ impl Hostile {
         recorder.stop();
         recorder.finish();
         recorder.write_out(&target);
-        recorder.close().expect("nothing panics, and memory takes all");
+        assert!(!recorder.close().is_err_and(|error| error.to_string().contains("panicked")));
         sink.bytes()
     }
 }

@@ -13,6 +13,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
+use rustix::io::Errno;
 use rustix::net::sockopt::{self, Timeout};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -22,7 +23,7 @@ use rustix::net::{
 /// Names the layout of a region, which both sides must agree on.
 const GREETING: [u8; 2] = [1, usize::BITS as u8];
 /// How long the recorder waits for a child whose parent has connected.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(2);
 
 fn socket() -> io::Result<OwnedFd> {
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
@@ -97,7 +98,15 @@ impl Listener {
     /// The next fork of a process that `is_followed`, or `None` if no connection waits.
     pub(crate) fn next(&self, is_followed: impl Fn(u32) -> bool) -> Option<Arrival> {
         loop {
-            let connection = net::accept_with(&self.0, SocketFlags::CLOEXEC).ok()?;
+            let connection = match net::accept_with(&self.0, SocketFlags::CLOEXEC) {
+                Ok(connection) => connection,
+                Err(Errno::AGAIN) => return None,
+                // With no descriptor free, the connection stays, and the caller would ask again at once.
+                Err(_) => {
+                    std::thread::sleep(Duration::from_millis(10));
+                    return None;
+                }
+            };
             let Some(parent) = peer(&connection).filter(|&pid| is_followed(pid)) else { continue };
             match receive(&connection) {
                 // Both ends closed without a word, so the fork failed.

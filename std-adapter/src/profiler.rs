@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use crate::error::Error;
 use crate::options::Options;
 use crate::recorder::file::{self, FileSink};
-use crate::recording::Recording;
+use crate::recording::{Progress, Recording};
 use crate::system::hold;
 use crate::vm::CodeSpace;
 use crate::vm::registry::Registry;
@@ -37,6 +37,8 @@ impl Profiler {
     }
 
     pub(crate) fn with_registry(registry: &'static Registry) -> Self {
+        #[cfg(unix)]
+        crate::vm::fork::watch();
         Self(Arc::new(Lease(registry)))
     }
 
@@ -114,7 +116,7 @@ pub fn from_env() -> Result<Option<Recording>, Error> {
     };
     match Profiler::global().record_to_file(path, Options::from_env()?) {
         Ok(mut recording) => {
-            recording.entries_at_start = Some(Profiler::global().registry().entries_made());
+            recording.returned_at = Some(Progress::now(Profiler::global().registry()));
             Ok(Some(recording))
         }
         Err(cause @ (Error::Busy(_) | Error::CompiledOut)) => {

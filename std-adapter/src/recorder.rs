@@ -19,12 +19,14 @@
 mod balance;
 mod descriptor;
 pub(crate) mod file;
+mod headroom;
 mod journal;
 mod sampler;
 #[cfg(target_os = "linux")]
 pub(crate) mod server;
 mod sink;
 mod subject;
+mod target;
 pub(crate) mod thread;
 mod timer;
 mod watch;
@@ -38,27 +40,16 @@ use std::time::Duration;
 
 use opscope_format::record::Encode;
 
-use crate::describing::Describers;
 use crate::options::Plan;
-use crate::region::Region;
 use crate::region::layout::HeapRing;
 use crate::system::hold;
 use sampler::Sampler;
 use sink::Sink;
+pub(crate) use target::Target;
 use writer::Writer;
 
 /// The longest time between two drains of a region.
 const DRAIN_INTERVAL: Duration = Duration::from_millis(70);
-
-/// A process that the recorder follows.
-pub(crate) struct Target {
-    /// Its number in the recording, and its parent's.
-    pub(crate) number: u32,
-    pub(crate) parent: Option<u32>,
-    pub(crate) pid: u32,
-    pub(crate) region: Arc<Region>,
-    pub(crate) describers: Arc<dyn Describers>,
-}
 
 pub(crate) struct Recorder {
     pub(crate) plan: Plan,
@@ -186,8 +177,9 @@ impl Recorder {
     }
 
     /// [`Recorder::finish`], unless the writer is stuck in one of the embedder's descriptions.
-    pub(crate) fn try_finish(&self) {
-        self.writer.try_lock().map(|mut writer| writer.finish(&self.sampler)).unwrap_or(());
+    /// Returns whether it could.
+    pub(crate) fn try_finish(&self) -> bool {
+        self.writer.try_lock().map(|mut writer| writer.finish(&self.sampler)).is_ok()
     }
 
     /// Passes the packets so far to the sink, and shows `target` that the recorder is moving.
@@ -202,10 +194,7 @@ impl Recorder {
     /// Drops the sink, and returns the first failure of the recording.
     pub(crate) fn close(&self) -> io::Result<()> {
         self.sink.close()?;
-        if hold(&self.writer).has_panicked() {
-            return Err(io::Error::other("a description of code panicked"));
-        }
-        Ok(())
+        hold(&self.writer).failure().map_or(Ok(()), |cause| Err(io::Error::other(cause)))
     }
 
     /// The first failure of the sink so far.

@@ -11,14 +11,15 @@ use crate::error::Error;
 use crate::options::{Options, Plan};
 use crate::perf::PerfMeasurement;
 use crate::recorder::{Recorder, Target, thread};
+use crate::region::layout::Header;
 use crate::system::{self, hold};
 use crate::vm::registry::Registry;
 
 /// Ticks by hand come at any speed, so after this many the region is drained on the spot.
 const TICKS_BETWEEN_DRAINS: u64 = 32;
-/// A recording from the environment that is dropped within this many nanoseconds, with nothing new
-/// to record, was never given a name.
-const AT_ONCE: u64 = 100_000_000;
+/// A recording from the environment that is dropped within this many nanoseconds of its thread's
+/// own time, before that thread has blocked or made any entry, was never given a name.
+const AT_ONCE: u64 = 50_000;
 
 /// A recording in progress. Dropping it stops it, and reports a failure on standard error.
 ///
@@ -27,8 +28,23 @@ const AT_ONCE: u64 = 100_000_000;
 pub struct Recording {
     pub(crate) threads: Arc<Threads>,
     path: Option<PathBuf>,
-    /// For one that [`from_env`](crate::from_env) made, how many entries the profiler had made then.
-    pub(crate) entries_at_start: Option<u64>,
+    /// For one that [`from_env`](crate::from_env) made, how far its thread had come by then.
+    pub(crate) returned_at: Option<Progress>,
+}
+
+/// How far a thread has come, in ways that do not move while it is preempted.
+pub(crate) struct Progress {
+    /// Its CPU time, or where that is not known the clock.
+    time: u64,
+    /// The thread, how often it has blocked, and how many entries its shard has made.
+    counts: (u32, u64, u64),
+}
+
+impl Progress {
+    pub(crate) fn now(registry: &'static Registry) -> Self {
+        let counts = (system::thread_id(), system::times_blocked(), registry.entries_made());
+        Self { time: system::cpu_time().unwrap_or_else(system::now), counts }
+    }
 }
 
 /// The recorder, and the thread that follows the program for it.
@@ -85,6 +101,7 @@ impl Recording {
         if !registry.wants().is_empty() {
             return Err(Error::AlreadyRecording);
         }
+        registry.header().recorder.set(0);
         registry.begin(threads.recorder.plan.wants(), threads.recorder.plan.began);
         if path.is_some() {
             let threads = threads.clone();
@@ -92,7 +109,7 @@ impl Recording {
             Registry::watch_exit();
         }
         drop(control);
-        let recording = Self { threads, path, entries_at_start: None };
+        let recording = Self { threads, path, returned_at: None };
         recording.threads.spawn().map_err(Error::Spawn)?;
         Ok(recording)
     }
@@ -135,9 +152,9 @@ impl Recording {
 
     /// Whether this is the result of `from_env()?;`, whose author meant the recording to last.
     fn was_never_named(&self) -> bool {
-        let Threads { registry, recorder, .. } = &*self.threads;
-        self.entries_at_start.is_some_and(|entries| {
-            recorder.plan.now() < AT_ONCE && entries == registry.entries_made()
+        self.returned_at.as_ref().is_some_and(|then| {
+            let now = Progress::now(self.threads.registry);
+            now.counts == then.counts && now.time.wrapping_sub(then.time) < AT_ONCE
         })
     }
 }
@@ -173,6 +190,10 @@ impl Threads {
                 recorder.close()
             }));
             signals[FINISHED].store(true, Ordering::Release);
+            if !signals[FINISH].load(Ordering::Acquire) {
+                // It has given up, so no VM must wait for it.
+                target.region.header().recorder.set(Header::RECORDER_GONE);
+            }
             target.region.header().reply.ring();
             outcome.unwrap_or_else(|_| Err(io::Error::other("the recorder panicked")))
         };
@@ -191,17 +212,24 @@ impl Threads {
             self.registry.renew_patience();
         }
         let finished = stage.writer.is_none() || self.wait_for_writer();
+        let outcome = stage.writer.take_if(|_| finished).and_then(|writer| writer.join().ok());
         if std::mem::take(&mut stage.is_recording) {
-            // With the sink stuck, the rest waits in memory, and the profiler is free again.
-            self.recorder.try_finish();
-            let at_exit = hold(&self.registry.control).at_exit.take();
-            self.registry.end();
-            drop(at_exit);
+            drop(hold(&self.registry.control).at_exit.take());
+            let (registry, recorder) = (self.registry, self.recorder.clone());
+            // With the sink stuck, the rest waits in memory, and the profiler is free again. A writer
+            // that is stuck in a description keeps the profiler until it has finished.
+            if recorder.try_finish() || finished {
+                registry.end();
+            } else {
+                drop(thread::spawn("opscope-writer", move || {
+                    recorder.finish();
+                    registry.end();
+                }));
+            }
         }
         if !finished {
             return Err(Error::Stalled);
         }
-        let outcome = stage.writer.take().and_then(|writer| writer.join().ok());
         outcome.unwrap_or(Ok(())).map_err(Error::Write)
     }
 

@@ -79,3 +79,24 @@ pub(crate) fn thread_id() -> u32 {
 pub(crate) fn stat_field(text: &str, number: usize) -> Option<u64> {
     text.rsplit_once(')')?.1.split_whitespace().nth(number - 3)?.parse().ok()
 }
+
+/// The kernel's accounts of the calling thread.
+#[cfg(target_os = "linux")]
+pub(crate) fn own_usage() -> std::io::Result<libc::rusage> {
+    // SAFETY: `rusage` holds only integers, and the call writes no more than one.
+    unsafe {
+        let mut usage = std::mem::zeroed();
+        match libc::getrusage(libc::RUSAGE_THREAD, &mut usage) {
+            0 => Ok(usage),
+            _ => Err(std::io::Error::last_os_error()),
+        }
+    }
+}
+
+/// How often the calling thread has blocked, or 0 where that is not known.
+pub(crate) fn times_blocked() -> u64 {
+    #[cfg(target_os = "linux")]
+    return own_usage().map_or(0, |usage| usage.ru_nvcsw as u64);
+    #[cfg(not(target_os = "linux"))]
+    0
+}

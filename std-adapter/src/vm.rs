@@ -8,7 +8,7 @@ mod allocator;
 mod code;
 mod counts;
 #[cfg(unix)]
-mod fork;
+pub(crate) mod fork;
 mod handle;
 #[cfg(target_os = "linux")]
 mod inheritance;
@@ -18,6 +18,7 @@ pub(crate) mod registry;
 mod shard;
 mod space;
 mod trace;
+mod trace_state;
 mod walks;
 
 pub use code::{Code, Extent, Stored};

@@ -18,59 +18,93 @@ use crate::recorder::file::FileSink;
 use crate::recorder::server::Server;
 use crate::recorder::{Recorder, thread};
 use crate::region::layout::Header;
-use crate::region::{Region, shared};
+use crate::region::{self, Region};
 use crate::system::hold;
 use crate::vm::registry::Registry;
 
-/// Gives the global profiler a shared region, which a new process records to `file`. After an error
-/// nothing has been written, and there is no such process.
+/// Gives the global profiler a shared region, which a new process records to `file`. Returns `false`
+/// if that cannot be done here; nothing has then been written, and there is no such process.
 ///
 /// # Safety
 ///
 /// The process has no other thread.
-pub(super) unsafe fn record(command: &Command, plan: Plan, file: &File) -> io::Result<()> {
-    let memory = shared::create_file()?;
-    let (listener, door) = Listener::open()?;
-    let (mut ready, signal) = io::pipe()?;
-    let (wants, began, region) = (plan.wants(), plan.began, memory.try_clone()?);
-    let run = move || run_recorder(command, plan, file.try_clone()?, listener, region, signal);
+pub(super) unsafe fn record(command: &Command, plan: Plan, file: &File) -> Result<bool, Error> {
+    let (Ok(memory), Ok((listener, door)), Ok((mut ready, signal))) =
+        (region::file::create(), Listener::open(), io::pipe())
+    else {
+        return Ok(false);
+    };
+    let (wants, began, region) = (plan.wants(), plan.began, memory.as_fd());
+    let run = move || {
+        run_recorder(
+            command,
+            plan,
+            file.try_clone()?,
+            listener,
+            region.try_clone_to_owned()?,
+            signal,
+        )
+    };
     // SAFETY: the caller vouches that this is the only thread.
-    thread::without_signals(|| unsafe { start_orphan(run) })?;
+    if thread::without_signals(|| unsafe { start_orphan(run) }).is_err() {
+        return Ok(false);
+    }
 
-    let registry = Registry::new(Region::shared(memory.as_fd())?);
+    let registry = Registry::new(Region::shared(memory.as_fd()).map_err(Error::Spawn)?);
     let mut control = hold(&registry.control);
     registry.begin(wants, began);
-    if let Err(error) = ready.read_exact(&mut [0]) {
+    if ready.read_exact(&mut [0]).is_err() {
         registry.end();
-        return Err(error);
+        return Ok(false);
     }
     control.door = Some(door);
     control.at_exit = Some(Arc::new(exit_hook(registry, command)));
     Registry::watch_exit();
     GLOBAL.get_or_init(|| Profiler::with_registry(registry));
-    Ok(())
+    Ok(true)
 }
 
-/// Runs `work` in a grandchild, which is then no child that the program could wait for.
+/// Runs `work` in a process that is no child for the program to wait for.
+///
+/// That is a grandchild, unless orphans come back to this process, as they do to the first of a
+/// container. It is then a child that ends without a signal, which `wait` does not see.
 ///
 /// # Safety
 ///
 /// The process has no other thread, and all signals are blocked.
 unsafe fn start_orphan(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    // SAFETY: all bits zero is an empty set, which the first call fills in.
+    let child_signal_was_pending = unsafe {
+        let mut pending = std::mem::zeroed();
+        libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, libc::SIGCHLD) == 1
+    };
+    let adopts_orphans =
+        std::process::id() == 1 || process::child_subreaper().is_ok_and(|it| it.is_some());
     // SAFETY: with no other thread, no lock is held in a child, which may therefore run any code. It
-    // leaves by `_exit`, so the program's exit handlers and buffers stay the program's.
+    // leaves by `_exit`, so the program's exit handlers and buffers stay the program's. A `clone`
+    // whose arguments are all zero is a `fork` without the signal.
     let child = unsafe {
-        match libc::fork() {
+        let none: libc::c_long = 0;
+        match if adopts_orphans {
+            libc::syscall(libc::SYS_clone, none, none, none, none, none) as _
+        } else {
+            libc::fork()
+        } {
             -1 => return Err(io::Error::last_os_error()),
             0 => {
-                let failed = libc::fork() == 0
-                    && !matches!(catch_unwind(AssertUnwindSafe(work)), Ok(Ok(())));
-                libc::_exit(failed.into())
+                if adopts_orphans || libc::fork() == 0 {
+                    let _ = catch_unwind(AssertUnwindSafe(work));
+                }
+                libc::_exit(0)
             }
+            _ if adopts_orphans => return Ok(()),
             child => child,
         }
     };
     let _ = process::waitpid(Pid::from_raw(child), WaitOptions::empty());
+    if child_signal_was_pending {
+        return Ok(());
+    }
     // SAFETY: all bits zero is an empty set and no time to wait. This takes the child's SIGCHLD, which
     // would stay pending in a program that started with it blocked.
     unsafe {
@@ -115,8 +149,6 @@ fn run_recorder(
     let recording =
         written.map(|()| summarised.as_mut().map(|file| file as _)).map_err(Error::Write);
     (command.report)(Outcome { path: &command.path, recording, running });
-    // Whoever reads the program's standard error must see it end with the program.
-    let _ = File::options().write(true).open("/dev/null").map(rustix::stdio::dup2_stderr);
     server.release_first();
     server.serve_the_rest();
     Ok(())

@@ -4,11 +4,10 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::mem;
 use std::thread::{self, ThreadId};
 
 use super::{PerfEvent, Source, Tally, Unmeasured};
-use crate::system::stat_field;
+use crate::system::{own_usage, stat_field};
 
 /// Where the accounts keep one event.
 struct Account {
@@ -88,17 +87,6 @@ impl Source for Usage {
             }
         };
         Ok(Tally { count, ..Tally::default() })
-    }
-}
-
-pub(super) fn own_usage() -> io::Result<libc::rusage> {
-    // SAFETY: `rusage` holds only integers, and the call writes no more than one.
-    unsafe {
-        let mut usage = mem::zeroed();
-        match libc::getrusage(libc::RUSAGE_THREAD, &mut usage) {
-            0 => Ok(usage),
-            _ => Err(io::Error::last_os_error()),
-        }
     }
 }
 

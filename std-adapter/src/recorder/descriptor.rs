@@ -32,9 +32,11 @@ impl Descriptor {
             .then_some(&self.file)
     }
 
-    /// Whether `other` is the file that this one was opened on.
-    pub(super) fn was(&self, other: &File) -> bool {
-        self.identity.is_some() && identity(other).ok() == self.identity
+    /// Takes `file` in place of a descriptor that the program has closed, if it is the same file.
+    pub(super) fn replace(&mut self, file: File) -> Option<()> {
+        // The old number is not closed: it is the program's now, or it may become that of `file`.
+        (identity(&file).ok()? == self.identity?)
+            .then(|| self.file = ManuallyDrop::new(move_up(file)))
     }
 }
 

@@ -39,7 +39,7 @@ impl FileSink {
         let path = self.path.as_ref()?;
         std::thread::sleep(REOPEN_AFTER);
         let file = path.is_file().then(|| OpenOptions::new().append(true).open(path).ok())??;
-        self.descriptor = self.descriptor.was(&file).then(|| Descriptor::new(file, true))?;
+        self.descriptor.replace(file)?;
         let _ = self.descriptor.get()?.try_lock();
         Some(())
     }

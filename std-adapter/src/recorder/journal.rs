@@ -5,11 +5,8 @@ use std::collections::hash_map::Entry as Slot;
 use opscope_core::journal::{self, Journal};
 use rustc_hash::FxHashMap;
 
-use crate::region::layout::{Entry, Kind};
+use crate::region::layout::{Entry, Kind, MOST_ENTRIES};
 use crate::region::{ARENA_END, Arena, Offset};
-
-/// The most entries in one journal. The program's budget admits fewer.
-const MOST_ENTRIES: usize = 1 << 21;
 
 /// The region holds something that the VM's side never writes.
 #[derive(Debug)]
@@ -66,6 +63,11 @@ impl<T: Copy + Default> Reader<T> {
             }
             _ => Err(Damaged),
         }
+    }
+
+    /// How many entries it knows.
+    pub(super) fn len(&self) -> usize {
+        self.entries.len()
     }
 
     /// Sets the item of an entry.

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use opscope_format::record;
 use rustc_hash::FxHashMap;
 
-use super::Target;
 use super::journal::{Damaged, Event, Reader};
 use super::subject::{Batch, Round, Subject};
+use super::target::Target;
 use super::watch::Threads;
 use crate::options::Plan;
 use crate::region::layout::Seat;
@@ -22,6 +22,8 @@ use crate::region::{Offset, Region, SHARDS};
 const MOST_WAITING: usize = 1 << 18;
 /// The most VMs in one process. The program's budget admits fewer.
 const MOST_VMS: usize = 1 << 18;
+/// The most VMs that have left whose ticks wait for a writer that is held up.
+const MOST_LEFT: usize = 1 << 16;
 /// About how many idle VMs give the writer a batch each second, however many there are.
 const IDLE_BATCHES: u64 = 1000;
 
@@ -46,6 +48,8 @@ struct Sampled {
     places: FxHashMap<(usize, Offset), usize>,
     /// The last ticks of VMs that have left.
     left: Vec<Batch>,
+    /// How many ticks have been dropped from that list since the writer last took it.
+    dropped: usize,
     threads: Threads,
     stopped: bool,
     damaged: bool,
@@ -64,6 +68,7 @@ impl Sampler {
             subjects: Vec::new(),
             places: FxHashMap::default(),
             left: Vec::new(),
+            dropped: 0,
             threads: Threads::new(target.pid, !target.region.is_shared()),
             stopped: false,
             damaged: false,
@@ -123,6 +128,7 @@ impl Sampler {
             subject.take(process.region.arena(subject.shard), now, idle_ticks)
         };
         batches.extend(process.subjects.iter_mut().filter_map(take));
+        self.room += std::mem::take(&mut process.dropped);
         self.room += batches.iter().map(|batch| batch.ticks.len()).sum::<usize>();
         if process.damaged { Err(Damaged) } else { Ok(batches) }
     }
@@ -188,7 +194,7 @@ impl Sampled {
     }
 
     fn admit(&mut self, shard: usize, at: Offset, plan: &Plan) -> Result<(), Damaged> {
-        let has_room = self.subjects.len() + self.left.len() < MOST_VMS;
+        let has_room = self.subjects.len() < MOST_VMS;
         let seat =
             self.region.arena(shard).entry::<Seat>(at).filter(|_| has_room).ok_or(Damaged)?;
         self.threads.note(&seat.joined);
@@ -211,7 +217,16 @@ impl Sampled {
         };
         let batch =
             subject.leave(seat.paused.get() != 0, plan.is_timed().then(|| plan.period_at(left)));
-        self.left.extend(Some(batch).filter(|batch| !batch.ticks.is_empty() || batch.missed != 0));
+        match self.left.get_mut(MOST_LEFT) {
+            // The ticks of further VMs count as missed, for the last that is kept.
+            Some(last) => {
+                last.missed +=
+                    batch.missed + batch.ticks.iter().map(|it| it.tick.count).sum::<u64>();
+                self.dropped += batch.ticks.len();
+            }
+            None if batch.ticks.is_empty() && batch.missed == 0 => {}
+            None => self.left.push(batch),
+        }
     }
 
     /// Reads the times of the threads that have a VM, also an idle one.

@@ -13,6 +13,7 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 
 use super::{Recorder, Target, thread};
 use crate::describing::Form;
+use crate::error::STALL_LIMIT;
 use crate::handover::{Arrival, Listener};
 use crate::region::Region;
 use crate::region::layout::Header;
@@ -102,6 +103,7 @@ impl Server {
 
     /// Lets the first process exit.
     pub(crate) fn release_first(&self) {
+        close_standard_error();
         self.first.region.header().may_exit.set(Header::YES);
         self.first.region.header().reply.ring();
     }
@@ -174,6 +176,11 @@ impl Server {
                 if is_running(mourned.pid) { Ending::Replaced } else { Ending::Vanished }
             });
             mourned.region.header().bell.ring();
+            if mourned.parent.is_none() {
+                drop(thread::spawn("opscope-waiter", move || {
+                    close_standard_error_on_a_stall(&mourned)
+                }));
+            }
         });
         let (recorder, followed, done, wake) =
             (self.recorder.clone(), target.clone(), self.done.0.clone(), self.wake.clone());
@@ -198,6 +205,24 @@ impl Server {
         self.followed.insert(target.number, target);
         Ok(())
     }
+}
+
+/// Whoever reads the program's standard error must see it end with the program.
+fn close_standard_error() {
+    let _ = std::fs::File::options().write(true).open("/dev/null").map(rustix::stdio::dup2_stderr);
+}
+
+/// Gives up on the summary of a first process that is gone, if the sink holds that summary up.
+fn close_standard_error_on_a_stall(first: &Target) {
+    let progress = || first.region.header().progress.get();
+    // A process that is gone after `exit` has given up already, unless it was released.
+    if !is_exiting(first) {
+        let mut before = None;
+        while before.replace(progress()) != before {
+            std::thread::sleep(STALL_LIMIT);
+        }
+    }
+    close_standard_error();
 }
 
 fn is_exiting(target: &Target) -> bool {

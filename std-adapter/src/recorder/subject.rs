@@ -191,7 +191,7 @@ impl Subject {
         }
         let watch = threads.look(thread, round.now);
         if before.is_some_and(|(same, _, then)| {
-            same == thread && !stands_still && watch.has_been_off_since(then)
+            same == thread && !stands_still && watch.has_been_off_since(then, round.now)
         }) {
             self.wrong_thread = Some(thread);
             // The ticks that it seemed to wait through were that other thread's.

@@ -19,6 +19,12 @@ const MOST_OPEN: [usize; 2] = [100, 4096];
 /// descriptors is about to open its own, and must find the lowest ones free.
 const RETRY_AFTER: u64 = 1_000_000_000;
 
+/// A thread can show as blocked for an instant without leaving its CPU, as in `waitpid` with
+/// `WNOHANG`. So that state is believed to last only after this many reads in a row.
+const CONFIRMATIONS: u8 = 4;
+/// The `schedstat` of a thread that is on a CPU changes within this many nanoseconds.
+const SCHEDULER_TICK: u64 = 20_000_000;
+
 /// What a thread is doing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Activity {
@@ -56,8 +62,7 @@ pub(super) struct Watch {
     /// The time of the latest look, and what it read.
     looked_at: Option<u64>,
     reading: Option<Reading>,
-    /// The thread's activity, which holds for as long as the reading stays this one, and when it was read.
-    activity: Option<(Option<Reading>, Activity, u64)>,
+    last_state: Option<State>,
     /// Whether a VM that is bound to it has run while it did not, and so has moved without saying so.
     is_wrong: bool,
     /// Its time on a CPU and in the run queue: as last recorded, and the latest that is known.
@@ -65,6 +70,16 @@ pub(super) struct Watch {
     queued: Span,
     /// Whether a VM has been on it since its times were last taken.
     in_use: bool,
+}
+
+/// What `stat` last said. It holds for as long as `schedstat` stays the same.
+#[derive(Clone, Copy)]
+struct State {
+    reading: Option<Reading>,
+    activity: Activity,
+    /// When it first said so, and how many times in a row.
+    since: u64,
+    times: u8,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -102,8 +117,11 @@ impl Threads {
     /// The watch of `thread`, which has been read at `now`.
     pub(super) fn look(&mut self, thread: u32, now: u64) -> &mut Watch {
         let may_open = self.watches.len() <= MOST_OPEN[usize::from(!self.is_guest)];
+        // Threads past the limit share the watch of no thread, whose times are never known.
+        let is_watched = self.watches.len() < MOST_OPEN[1] || self.watches.contains_key(&thread);
+        let thread = if is_watched { thread } else { 0 };
         let watch = self.watches.entry(thread).or_default();
-        watch.in_use = true;
+        (watch.in_use, watch.is_wrong) = (true, watch.is_wrong || !is_watched);
         if watch.looked_at.replace(now) == Some(now) {
             return watch;
         }
@@ -178,14 +196,19 @@ impl Watch {
         }
     }
 
-    /// Whether it has been off the CPU since before `time`.
-    pub(super) fn has_been_off_since(&self, time: u64) -> bool {
-        self.activity.is_some_and(|(reading, activity, since)| {
-            reading.is_some()
-                && reading == self.reading
-                && activity != Activity::Runnable
-                && since < time
-        })
+    /// Whether it has surely been off the CPU from before `time` until this call.
+    pub(super) fn has_been_off_since(&mut self, time: u64, now: u64) -> bool {
+        let is_off = |state: &State| {
+            state.activity != Activity::Runnable && state.since + SCHEDULER_TICK < time
+        };
+        let Some(State { reading: reading @ Some(_), .. }) = self.last_state.filter(is_off) else {
+            return false;
+        };
+        // This round's reading may be older than what the caller has seen of its VM.
+        if reading == self.reading {
+            self.read(now);
+        }
+        reading == self.reading
     }
 
     /// Says that a VM which is bound to it runs on another thread, whose CPU time is not known.
@@ -201,8 +224,11 @@ impl Watch {
     /// What it is doing, if that is known. One that has been woken and has no CPU yet may still
     /// show as blocked.
     pub(super) fn activity(&mut self, now: u64) -> Option<Activity> {
-        if let Some((reading @ Some(_), activity, _)) = self.activity
-            && reading == self.reading
+        let known = self
+            .last_state
+            .filter(|state| state.reading.is_some() && state.reading == self.reading);
+        if let Some(State { activity, times, .. }) = known
+            && (activity == Activity::Runnable || times >= CONFIRMATIONS)
         {
             return Some(activity);
         }
@@ -214,7 +240,9 @@ impl Watch {
             b'T' | b't' | b'Z' | b'X' => Activity::Stopped,
             _ => Activity::Blocked,
         };
-        self.activity = Some((self.reading, activity, now));
+        let same = known.filter(|state| state.activity == activity);
+        let (since, times) = same.map_or((now, 1), |state| (state.since, state.times + 1));
+        self.last_state = Some(State { reading: self.reading, activity, since, times });
         Some(activity)
     }
 

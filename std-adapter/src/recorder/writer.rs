@@ -4,6 +4,7 @@ mod counts;
 mod definitions;
 mod process;
 mod run;
+mod scope;
 mod shard;
 mod streams;
 
@@ -13,8 +14,8 @@ use std::time::Duration;
 
 use opscope_format::record::{self, Encode, Ending};
 
-use super::Target;
 use super::sampler::Sampler;
+use super::target::Target;
 use crate::options::Plan;
 use crate::system::{self, hold};
 use process::Process;
@@ -38,6 +39,8 @@ pub(super) struct Writer {
     segment_began: u64,
     /// The CPU time that it has used, on whichever threads.
     cpu: Option<u64>,
+    /// Whether the region of a program that runs this very recorder made no sense.
+    is_damaged: bool,
     finished: bool,
 }
 
@@ -58,6 +61,7 @@ impl Writer {
             flushed: 0,
             segment_began: 0,
             cpu: Some(0),
+            is_damaged: false,
             finished: false,
         }
     }
@@ -137,6 +141,12 @@ impl Writer {
         {
             ending = Some(Ending::Damaged);
         }
+        // The region is sound. The recording stays without an end, and so reads as incomplete.
+        if self.run.out_of_memory {
+            process.flush(&mut self.run, false, sampler);
+            return hold(sampler).remove(number);
+        }
+        self.is_damaged |= ending == Some(Ending::Damaged) && !process.target.region.is_shared();
         process.introduce(&mut self.run);
         process.flush(&mut self.run, ending != Some(Ending::Damaged), sampler);
         let mut sampler = hold(sampler);
@@ -158,7 +168,9 @@ impl Writer {
         let sampler = hold(sampler);
         let (time, sampler_cpu) = sampler.ended.unwrap_or_default();
         self.run.put_rounds(time, sampler.rounds);
-        self.put(record::End { time, sampler_cpu, writer_cpu: self.cpu });
+        if !self.run.out_of_memory {
+            self.put(record::End { time, sampler_cpu, writer_cpu: self.cpu });
+        }
         self.run.out.encoder.flush();
         self.finished = true;
     }
@@ -172,8 +184,16 @@ impl Writer {
         self.run.out.encoder.pending() > BACKED_UP
     }
 
-    pub(super) fn has_panicked(&self) -> bool {
-        self.run.out.panicked
+    /// Why the recording lacks something, other than for its sink.
+    pub(super) fn failure(&self) -> Option<&'static str> {
+        let damaged = self.is_damaged.then_some("the program overwrote the profiler's memory");
+        let out_of_memory =
+            self.run.out_of_memory.then_some("the process is running out of memory");
+        out_of_memory.or(damaged).or(self
+            .run
+            .out
+            .panicked
+            .then_some("a description of code panicked"))
     }
 
     fn timed<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {

@@ -14,7 +14,23 @@ use opscope_core::{Counter, Probe, Space};
 use opscope_format::record;
 
 use super::bell::Bell;
-use super::{Offset, SHARDS};
+
+/// How many arenas a region has. Threads take them in turn, so that they rarely share a lock.
+pub(crate) const SHARDS: usize = 16;
+/// The offset and the size of an arena's first extent. It is a whole number of pages everywhere.
+pub(crate) const FIRST_EXTENT: u32 = 64 << 10;
+/// An arena's offsets lie below this.
+pub(crate) const ARENA_END: u32 = 1 << 30;
+/// The most entries in one journal, dead ones included.
+pub(crate) const MOST_ENTRIES: usize = 1 << 21;
+
+/// A place in an arena, in bytes. The default, 0, is nowhere.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Offset(pub(crate) u32);
+
+impl Offset {
+    pub(crate) const NONE: Self = Self(0);
+}
 
 /// A type that may lie in a region.
 ///

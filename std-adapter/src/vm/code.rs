@@ -38,7 +38,8 @@ impl CodeSpace {
     /// Registers a block with any kind of pc, which `describe` knows as `index`.
     ///
     /// A recorder in this process asks `describe` only about blocks that it needs. One in another
-    /// process cannot ask, so the block is then described at once.
+    /// process cannot ask, so the block is then described at once. During a recording, `describe`
+    /// may outlive the block until the next registration, or else until the recording stops.
     ///
     /// With [`Place::At`], drop the [`Code`] before its memory is used for other code.
     pub fn register_at(
@@ -129,6 +130,7 @@ impl CodeSpace {
         let held = if at == Offset::NONE { space } else { at };
         if at == Offset::NONE {
             locked.retain(space);
+            locked.state.lost_handles += 1;
         }
         Ok(Code { code, entry: Held { shard: locked.shard, at: held }, space: self.core })
     }
@@ -197,8 +199,9 @@ impl Drop for Code {
     #[inline]
     fn drop(&mut self) {
         // Dropping `entry` next tells the recorder of its death.
-        if let Some(block) = self.entry.shard.arena.entry::<Block>(self.entry.at) {
-            block.last_epoch.set(self.space.epoch() as u64);
+        match self.entry.shard.arena.entry::<Block>(self.entry.at) {
+            Some(block) => block.last_epoch.set(self.space.epoch() as u64),
+            None => self.entry.shard.lock().forget_lost_handle(),
         }
     }
 }

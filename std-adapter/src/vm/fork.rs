@@ -45,7 +45,7 @@ thread_local! {
 }
 
 /// Installs the handlers, once.
-pub(super) fn watch() {
+pub(crate) fn watch() {
     static ONCE: Once = Once::new();
     // SAFETY: the handlers live as long as the program, and do not unwind.
     ONCE.call_once(|| unsafe {

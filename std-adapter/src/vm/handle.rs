@@ -9,6 +9,7 @@ use opscope_core::{Call, Counter, ENABLED, Flag, Probe, Restore, Sample};
 use super::registry::stamp;
 use super::shard::{Attachment, Held, Tier};
 use super::space::CodeSpace;
+use super::trace_state::Trace;
 use crate::region::Offset;
 use crate::region::layout::{self, Counting, Header, Seat, Table, Wants};
 use crate::system;
@@ -26,7 +27,7 @@ pub struct Vm {
     /// The serial number of the settings when it last looked, and what they asked for.
     pub(super) serial: Cell<u32>,
     pub(super) wants: Cell<Wants>,
-    pub(super) trace: super::trace::Trace,
+    pub(super) trace: Trace,
     pub(super) query: RefCell<Query>,
     /// For whom it counts; see [`Counting::FOR_RECORDING`].
     pub(super) counting: Cell<u32>,
@@ -55,7 +56,7 @@ impl CodeSpace {
         let mut locked = self.registry.lock_with_room(shard);
         let made = |vm: &layout::Vm, _| vm.made.set(system::now());
         let entry = match self.entry.at {
-            Offset::NONE => Offset::NONE,
+            Offset::NONE => locked.lose(),
             at => locked.add(Tier::Vms, [at, Offset::NONE], 0, made),
         };
         locked.name(entry, Attachment::Name(0), 0, name.as_ref());
@@ -72,6 +73,7 @@ impl CodeSpace {
             Offset::NONE => Offset::NONE,
             _ => locked.add(Tier::Vms, [entry, self.entry.at], 0, prepare),
         };
+        locked.state.lost_handles += u32::from(at == Offset::NONE);
         drop(locked);
         let seat = shard.arena.entry::<Seat>(at);
         let vm = Vm {
@@ -223,6 +225,9 @@ impl Drop for Vm {
         }
         // Code that outlives the VM would otherwise keep its counters.
         let (mut locked, vm) = (self.entry.shard.lock(), self.entry.at);
+        if self.seat.is_none() {
+            locked.forget_lost_handle();
+        }
         let tables = locked.state.tables.get_mut(&vm).map(std::mem::take).unwrap_or_default();
         for table in tables {
             let block = locked.arena.entry::<Table>(table).map(|table| table.block.offset());

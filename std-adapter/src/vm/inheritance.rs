@@ -8,7 +8,7 @@ use super::registry::{Control, Registry};
 use super::shard::Locked;
 use crate::handover::Connection;
 use crate::region::layout::{Entry, Header, HeapRing, Kind, Number, WalkRing, Wants};
-use crate::region::{SHARDS, shared};
+use crate::region::{Offset, SHARDS, file};
 
 /// What a parent prepares for its child.
 pub(super) struct Inheritance {
@@ -88,7 +88,7 @@ impl Inheritance {
         registry: &Registry,
         shards: &mut [Locked; SHARDS],
     ) -> Option<Entrance> {
-        let file = self.connection.as_ref().and_then(|_| shared::create_file().ok());
+        let file = self.connection.as_ref().and_then(|_| file::create().ok());
         let is_shared = registry.region.replace_pages(file.as_ref().map(AsFd::as_fd));
         let header: &Header = registry.header();
         header.inherited_words().iter().zip(self.header).for_each(|(word, value)| word.set(value));
@@ -100,8 +100,7 @@ impl Inheritance {
         let mut copied = copied.iter().map(|word| u64::from_ne_bytes(*word));
         while let (Some(place), Some(length)) = (copied.next(), copied.next()) {
             let arena = registry.region.arena((place >> 32) as usize);
-            let words =
-                arena.slice::<Number<u64>>(crate::region::Offset(place as u32), length as usize);
+            let words = arena.slice::<Number<u64>>(Offset(place as u32), length as usize);
             words
                 .unwrap_or_default()
                 .iter()

@@ -73,8 +73,6 @@ impl Registry {
             control: Mutex::new(Control { in_use: true, ..Control::default() }),
             stalled_at: AtomicU64::new(u64::MAX),
         }));
-        #[cfg(unix)]
-        super::fork::watch();
         hold(&REGISTRIES).push(registry);
         registry
     }
@@ -99,9 +97,9 @@ impl Registry {
         Wants::from_bits_truncate(self.header().settings.read().1)
     }
 
-    /// How many entries have ever been added.
+    /// How many entries have ever been added to the calling thread's shard.
     pub(crate) fn entries_made(&'static self) -> u64 {
-        self.shards.iter().map(|shard| shard.lock().state.made).sum()
+        self.shards[Self::home_shard()].lock().state.made
     }
 
     /// The shard that the calling thread prefers.
@@ -188,7 +186,9 @@ impl Registry {
     pub(super) fn begin_locked(&self, shards: &mut [Locked; SHARDS], wants: Wants, began: u64) {
         let header = self.header();
         header.began.set(began);
-        header.lost_entries.set(0);
+        header
+            .lost_entries
+            .set(shards.iter().fold(0, |sum, it| it.state.lost_handles.saturating_add(sum)));
         header.unrecorded_children.set(0);
         self.renew_patience();
         for shard in &mut *shards {

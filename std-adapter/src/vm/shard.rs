@@ -15,7 +15,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::allocator::Allocator;
 use crate::describing::Form;
-use crate::region::layout::{Blob, Entry, EntryKind, Header, Kind, Lazy, Number, Table};
+use crate::region::layout::{
+    Blob, Entry, EntryKind, Header, Kind, Lazy, MOST_ENTRIES, Number, Table,
+};
 use crate::region::{Arena, Offset};
 use crate::system::hold;
 
@@ -55,6 +57,8 @@ pub(super) struct State {
     used: usize,
     reported: usize,
     added_since_waking: usize,
+    /// How many live blocks and VMs have no entry, which each new recording must be told.
+    pub(super) lost_handles: u32,
     /// How many entries it has ever added.
     pub(super) made: u64,
     blobs: FxHashMap<u128, Offset>,
@@ -115,6 +119,7 @@ impl Shard {
             used: 0,
             reported: 0,
             added_since_waking: 0,
+            lost_handles: 0,
             made: 0,
             blobs: FxHashMap::default(),
             attached: FxHashMap::default(),
@@ -224,12 +229,19 @@ impl Locked {
         Offset::NONE
     }
 
+    /// Says that a block or a VM that had no entry is gone.
+    #[cold]
+    pub(super) fn forget_lost_handle(&mut self) {
+        self.state.lost_handles = self.state.lost_handles.saturating_sub(1);
+    }
+
     fn allocate(&mut self, kind: Kind, tier: Tier, size: u32) -> Option<Offset> {
         self.reclaim();
         let (state, bytes) = (&mut *self.state, size as usize);
         let budgeted = if is_budgeted(Some(kind)) { bytes } else { 0 };
         let others = self.shard.total.load(Ordering::Relaxed).saturating_sub(state.reported);
-        if state.broken || budgeted != 0 && others + state.used + budgeted > tier as usize {
+        let is_full = state.broken || state.lists[list_of(Some(kind))].length >= MOST_ENTRIES;
+        if is_full || budgeted != 0 && others + state.used + budgeted > tier as usize {
             return None;
         }
         let at = state.allocator.allocate(self.arena, size)?;

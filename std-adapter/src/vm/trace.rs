@@ -2,14 +2,13 @@
 //!
 //! Its ring starts small. When it is full, a larger one takes its place, up to the largest size.
 
-use std::cell::{Cell, UnsafeCell};
-
 use opscope_core::ENABLED;
 use opscope_core::heap::{Deaths, Event, Tracer};
 use opscope_core::ring::{Producer, Word};
 
 use super::handle::Vm;
 use super::shard::{Held, Tier};
+use super::trace_state::Log;
 use crate::region::Offset;
 use crate::region::layout::HeapRing;
 use crate::system;
@@ -18,41 +17,6 @@ use crate::system;
 const FIRST_WORDS: usize = 1 << 12;
 /// How far ahead of its writes the VM asks for the ring.
 const PREFETCH_WORDS: usize = 128;
-
-#[derive(Default)]
-pub(super) struct Trace {
-    on: Cell<bool>,
-    /// Whether the recording wants a trace that the VM has not started yet.
-    wanted: Cell<bool>,
-    log: UnsafeCell<Option<Log>>,
-}
-
-struct Log {
-    /// It refers into `ring`, and so is dropped first.
-    tracer: Tracer<'static>,
-    ring: Held,
-}
-
-impl Trace {
-    /// Ends any trace, since the recording that it was for is over.
-    pub(super) fn restart(&self, wanted: bool) {
-        self.on.set(false);
-        self.wanted.set(wanted);
-        drop(self.with_log(Option::take));
-    }
-
-    /// `work` must not reach this `Trace` again.
-    #[inline(always)]
-    fn with_log<T>(&self, work: impl FnOnce(&mut Option<Log>) -> T) -> T {
-        // SAFETY: a `Vm` is not `Sync`, and no caller in this file nests, so the borrow is unique.
-        work(unsafe { &mut *self.log.get() })
-    }
-
-    #[inline(always)]
-    fn with_tracer<T>(&self, work: impl FnOnce(&mut Tracer<'static>) -> T) -> Option<T> {
-        self.with_log(|log| log.as_mut().map(|log| work(&mut log.tracer)))
-    }
-}
 
 impl Vm {
     /// Starts a GC trace if a recording has asked for one since the last call, and tells so.

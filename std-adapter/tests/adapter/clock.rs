@@ -211,3 +211,34 @@ fn a_vm_that_moves_without_saying_so_shows_no_false_waiting_or_cpu_time() {
     let waiting = profile.states.waiting.unwrap_or_default();
     assert!(waiting.share(profile.states.interpreter) < 0.1, "{:?}", profile.states);
 }
+
+#[test]
+fn nested_vms_that_poll_and_sleep_keep_their_waiting_and_their_cpu_time() {
+    child::finish(&mut child::command(|| {
+        let mut sleeper = std::process::Command::new("sleep").arg("60").spawn().unwrap();
+        let rig = Rig::new();
+        let (code, inner, take) =
+            (rig.function("f"), rig.space.vm("inner"), rig.record(Options::default()));
+        let (outer, _host) = (rig.vm.call(&code), rig.vm.host_call());
+        let call = inner.call(&code);
+        for _ in 0..500 {
+            // This shows the thread as sleeping for an instant, while it keeps its CPU.
+            call.publish(1);
+            let host = inner.host_call();
+            (0..1000).for_each(|_| _ = sleeper.try_wait());
+            drop(host);
+            call.publish(2);
+            let _host = inner.host_call();
+            thread::sleep(Duration::from_micros(500));
+        }
+        drop((call, outer));
+        let profile = take.finish();
+        let _ = (sleeper.kill(), sleeper.wait());
+        let [polling, sleeping] = [2, 3].map(|number| line(&profile, number));
+        assert!(profile.tables.cpu_nanos().is_some());
+        assert!(
+            polling.waiting.share(polling.all) < 0.4 && !sleeping.waiting.is_zero(),
+            "{polling:?} {sleeping:?}"
+        );
+    }));
+}

@@ -123,3 +123,16 @@ fn a_recording_from_the_environment_that_gets_no_name_lasts_until_exit() {
     assert!(profile.tables.complete());
     assert_eq!(profile.counts.unwrap().executed(), 1);
 }
+
+#[test]
+fn a_named_recording_from_the_environment_stops_when_it_is_dropped() {
+    let mut command = child::command(|| {
+        let _rig = Rig::on(Profiler::global().clone());
+        let recording = opscope_std::from_env().unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        drop(recording);
+        samples("a.opscope");
+    });
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(child::finish(command.env("OPSCOPE", "a.opscope").current_dir(&folder)), "");
+}

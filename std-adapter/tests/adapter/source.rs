@@ -166,3 +166,19 @@ fn each_segment_defines_all_that_it_refers_to_but_the_text() {
     assert!(has_text(&last, "f") && last.tables.vms[0].name == "main");
     assert!(last.counts.unwrap().functions[0].executions[0].abs_diff(samples) <= 40);
 }
+
+#[test]
+fn code_that_found_no_room_before_a_recording_is_counted_in_it_while_it_lives() {
+    let rig = Rig::new();
+    let load = |bytes: &[u8]| {
+        rig.space.register_stored(EXTENT, &rig.space.store(&NAMED, bytes, None), 0).unwrap()
+    };
+    let too_long = vec![b'x'; 45 << 20];
+    let (kept, dropped) = (load(&too_long), load(&too_long));
+    drop(dropped);
+    let take = rig.record(BY_HAND);
+    take.run(&rig.vm, &kept, 0, 3);
+    take.recording.stop().unwrap();
+    let profile = read(&take.sink.bytes());
+    assert_eq!((profile.states.unattributed.samples, profile.tables.runs[0].losses.code), (3, 1));
+}

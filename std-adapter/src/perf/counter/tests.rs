@@ -3,7 +3,7 @@ mod simulated_kernel;
 
 use std::{ptr, thread, time::Duration};
 
-use crate::perf::usage::own_usage;
+use crate::system::own_usage;
 use crate::{PerfEvent, PerfMeasurement};
 
 /// The faults that the test's own code and stack can add, the first time that they are used.

@@ -4,7 +4,7 @@ use opscope_core::Counter;
 use rustc_hash::FxHashMap;
 
 use super::definitions::SpaceLog;
-use super::shard::Scope;
+use super::scope::Scope;
 use crate::describing::BlockCopy;
 use crate::region::layout::{EntryKind, Number, Table};
 use crate::region::{Arena, Offset};
@@ -48,7 +48,7 @@ impl TableLog {
     /// Writes its block and its basic blocks, unless this segment has them.
     pub(super) fn define(&mut self, scope: &mut Scope<'_>, space: &mut SpaceLog) {
         let (segment, Self { block, compilation, jit_blocks, .. }) = (scope.run.segment, &*self);
-        if self.defined_in != Some(segment) {
+        if self.defined_in != Some(segment) && !scope.is_overwhelmed() {
             space.define(scope, *block);
             scope.run.out.put_jit_blocks(
                 scope.arena,

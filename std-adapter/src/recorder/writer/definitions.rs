@@ -9,7 +9,7 @@ use opscope_format::Spot;
 use opscope_format::record;
 use rustc_hash::FxHashMap;
 
-use super::shard::Scope;
+use super::scope::Scope;
 use crate::describing::BlockCopy;
 use crate::region::Offset;
 use crate::region::layout::Patch;
@@ -50,6 +50,9 @@ struct Known {
 impl Shared {
     /// Writes a block unless this segment has it, and returns whether it did.
     fn define(&mut self, scope: &mut Scope<'_>, known: &mut Known) -> bool {
+        if scope.is_overwhelmed() {
+            return false;
+        }
         let (segment, out) = (scope.run.segment, &mut scope.run.out);
         if known.defined_in.replace(segment) == Some(segment) {
             return false;

@@ -16,12 +16,13 @@ use opscope_format::Spot;
 use opscope_format::record::{self, Lost, MAX_TEXT, Text};
 
 use super::run::Run;
-use super::shard::{Scope, Shard};
+use super::scope::Scope;
+use super::shard::Shard;
 use crate::describing::Describer;
 use crate::options::{Plan, Source};
-use crate::recorder::Target;
 use crate::recorder::journal::Damaged;
 use crate::recorder::sampler::Sampler;
+use crate::recorder::target::Target;
 use crate::region::layout::{self, WalkRing, walker_parts};
 use crate::region::{Offset, SHARDS};
 use crate::system::hold;
@@ -30,7 +31,7 @@ use crate::system::hold;
 const LONGEST_COUNTS_INTERVAL: u64 = 5_000_000_000;
 
 pub(super) struct Process {
-    target: Arc<Target>,
+    pub(super) target: Arc<Target>,
     shards: Box<[Shard]>,
     describer: Describer,
     /// Whether all its code is written, and not only what something refers to.
@@ -83,6 +84,8 @@ impl Process {
         sampler: &Mutex<Sampler>,
     ) -> Result<usize, Damaged> {
         let mut heap_words = 0;
+        let Self { target, describer, all_code, .. } = self;
+        Scope { run, arena: target.region.arena(0), describer, all_code }.reserve(0)?;
         let walks = self.read_walks()?;
         self.try_each_shard(run, |shard, scope| {
             shard.read_heap(scope.arena).map(|words| heap_words = heap_words.max(words))
@@ -101,7 +104,10 @@ impl Process {
             self.shards[batch.shard].add_ticks(batch);
         }
         self.add_walks(run, walks);
-        self.each_shard(run, Shard::end_drain);
+        self.try_each_shard(run, |shard, scope| {
+            shard.end_drain(scope);
+            if scope.is_overwhelmed() { Err(Damaged) } else { Ok(()) }
+        })?;
         Ok(heap_words)
     }
 

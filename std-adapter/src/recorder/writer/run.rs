@@ -15,6 +15,8 @@ pub(super) struct Run {
     last_space: u32,
     /// How many ticks and walks wait for the next flush.
     pub(super) unflushed: usize,
+    /// Whether the recording has been given up, as the process that it shares is short of memory.
+    pub(super) out_of_memory: bool,
     /// One batch is packed at a time, so all VMs share these.
     pub(super) packers: Box<(SamplePacker, AnswerPacker)>,
     pub(super) packed: Vec<u8>,
@@ -30,6 +32,7 @@ impl Run {
             last_vm: 0,
             last_space: 0,
             unflushed: 0,
+            out_of_memory: false,
             packers,
             packed,
         };

@@ -10,8 +10,9 @@ use rustc_hash::FxHashMap;
 use super::counts::TableLog;
 use super::definitions::{BlockKey, SpaceLog};
 use super::run::Run;
+use super::scope::Scope;
 use super::streams::VmLog;
-use crate::describing::{BlockCopy, Describer};
+use crate::describing::BlockCopy;
 use crate::recorder::journal::{Damaged, Event, Reader};
 use crate::recorder::subject::Batch;
 use crate::region::layout::{
@@ -21,17 +22,8 @@ use crate::region::{Arena, Offset};
 
 /// The recorder shows that it is moving after each so many entries of a long journal.
 const ENTRIES_PER_PROGRESS: u32 = 256;
-/// The most bytes of packets that one drain may make. The program's budget admits far fewer.
-const MOST_PENDING: usize = 512 << 20;
-
-/// What the work on one arena needs of its process and its run.
-pub(super) struct Scope<'a> {
-    pub(super) run: &'a mut Run,
-    pub(super) arena: Arena<'a>,
-    pub(super) describer: &'a mut Describer,
-    /// Whether every block is written as soon as it is born.
-    pub(super) all_code: &'a mut bool,
-}
+/// The most bytes, for each known entry, that the writer's tables take when they next grow.
+const GROWTH_PER_ENTRY: usize = 256;
 
 /// What the death of an entry ends. The entry itself may say something else by then.
 #[derive(Clone, Copy, Default)]
@@ -87,8 +79,9 @@ impl Shard {
             }
             if count % ENTRIES_PER_PROGRESS == 0 {
                 header.progress.increment();
+                scope.reserve(self.journal.len() * GROWTH_PER_ENTRY)?;
             }
-            if scope.run.out.encoder.pending() > MOST_PENDING {
+            if scope.is_overwhelmed() {
                 return Err(Damaged);
             }
         }
