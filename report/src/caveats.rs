@@ -40,8 +40,8 @@ impl Profile {
         if missed > (FEW_MISSED * (taken + missed)).max(START_UP_MISSED) {
             let share = text::percent(missed / (taken + missed));
             caveats.push(format!(
-                "{share} of the ticks were missed: the process was stopped, or short of CPU, \
-                 which can skew the shares."
+                "{share} of the ticks were missed: the program was stopped or the sampler was \
+                 short of CPU, which can skew the shares."
             ));
         }
         if any_run(|run| run.cpu == Reading::Failed) {

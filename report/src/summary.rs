@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 use std::io;
 
+use opscope_format::Flags;
+
 use crate::counts::rows;
 use crate::page::Column::{Left, Right};
 use crate::page::{Page, Table, Tone};
-use crate::profile::Weight;
+use crate::profile::{Charge, Weight};
 use crate::tables::{Kind, Run};
 use crate::{Profile, counters, text};
 
@@ -15,6 +17,9 @@ pub const TOP: usize = 8;
 
 /// The most characters of source beside a line.
 const EXCERPT: usize = 48;
+
+/// Below this share of preempted samples, functions and lines have no column for them.
+const FEW_PREEMPTED: f64 = 0.05;
 
 /// Writes the report, with at most `top` rows in each ranking.
 ///
@@ -79,7 +84,13 @@ fn heading(profile: &Profile) -> String {
     let wall = text::duration(profile.tables.nanos() as f64);
     let cpu =
         profile.tables.cpu_nanos().map(|cpu| format!(" ({} CPU)", text::duration(cpu as f64)));
-    format!("{subject}{wall}{}, {sampling}{missed}", cpu.unwrap_or_default())
+    let processes = match profile.tables.processes.len() {
+        count if count > profile.tables.runs.len() => {
+            format!(" in {} processes", text::count(count as u64))
+        }
+        _ => String::new(),
+    };
+    format!("{subject}{wall}{}{processes}, {sampling}{missed}", cpu.unwrap_or_default())
 }
 
 /// What the profiler's own threads took.
@@ -100,6 +111,13 @@ fn cost(runs: &[Run]) -> Option<String> {
 /// A share, or nothing for no samples, so that a column of none is left out.
 pub(crate) fn share(part: Weight, whole: Weight) -> String {
     if part.is_zero() { String::new() } else { text::percent(part.share(whole)) }
+}
+
+/// The share in which a row was preempted, unless the whole run had too little of that to matter.
+fn preempted(profile: &Profile, charge: &Charge) -> String {
+    let running = profile.tree.total();
+    let matters = profile.states.preempted.is_some_and(|all| all.share(running) >= FEW_PREEMPTED);
+    if matters { share(charge.preempted, running) } else { String::new() }
 }
 
 /// A count of samples, or nothing for none.
@@ -169,6 +187,7 @@ fn functions(profile: &Profile, top: usize) -> Table<'static> {
         Right("Samples"),
         Right("Total"),
         Right("Waiting"),
+        Right("Preempted"),
         Left("Function"),
         Left("Where"),
     ];
@@ -185,6 +204,7 @@ fn functions(profile: &Profile, top: usize) -> Table<'static> {
             samples(it.own.all),
             share(it.total, running),
             share(it.own.waiting, running),
+            preempted(profile, &it.own),
             function.name.clone(),
             function.place(),
         ]);
@@ -198,6 +218,7 @@ fn lines(profile: &Profile, top: usize) -> Table<'static> {
         Right("Samples"),
         Right("Host"),
         Right("Waiting"),
+        Right("Preempted"),
         Left("Line"),
         Left("Source"),
     ];
@@ -211,6 +232,7 @@ fn lines(profile: &Profile, top: usize) -> Table<'static> {
             samples(it.charge.all),
             share(it.charge.host, running),
             share(it.charge.waiting, running),
+            preempted(profile, &it.charge),
             function.place_of(it.line),
             text::excerpt(source.unwrap_or_default().trim_ascii(), EXCERPT),
         ]);
@@ -248,6 +270,10 @@ fn opcodes(profile: &Profile, top: usize) -> Table<'static> {
 
 fn flags(profile: &Profile) -> Table<'static> {
     let mut table = Table::new([Right("Share"), Right("Samples"), Right("Flag"), Left("Name")]);
+    // A program that uses no flags has only the one that is set from the start.
+    if profile.flags.iter().all(|it| it.flag == Flags::INITIAL.bucket() && it.name.is_none()) {
+        return table;
+    }
     let all = profile.flags.iter().map(|it| it.weight).sum();
     for it in &profile.flags {
         table.row([

@@ -82,9 +82,9 @@ impl Tables {
                 let parent = parent.map(|parent| self.process_id(parent));
                 let known = self.process(process);
                 (known.pid, known.parent, known.folder) = (pid, parent, text::name(folder.0));
-                let arguments = command.0.split_inclusive(|&byte| byte == 0);
-                let argument = |bytes: &[u8]| text::name(bytes.strip_suffix(&[0]).unwrap_or(bytes));
-                known.command = arguments.map(argument).collect();
+                let arguments = command.0.split(|&byte| byte == 0);
+                known.command =
+                    arguments.filter(|_| !command.0.is_empty()).map(text::name).collect();
             }
             Record::VmProcess(record::VmProcess { vm, process }) => {
                 let (vm, process) = (self.vm(vm), self.process_id(process));

@@ -54,7 +54,10 @@ fn each_process_has_its_command_its_vms_and_its_cpu_time() {
         (&json!(101), &json!(0))
     );
     let report = report(&profile);
-    assert!(report.starts_with("test: 10.0 ms (7.00 ms CPU), 20 samples"), "{report}");
+    assert!(
+        report.starts_with("test: 10.0 ms (7.00 ms CPU) in 2 processes, 20 samples"),
+        "{report}"
+    );
     assert!(report.contains("Process  VM  Name") && report.contains("101   2  main"), "{report}");
 }
 

@@ -37,6 +37,19 @@ fn the_report_has_every_table() {
 }
 
 #[test]
+fn preempted_time_has_a_column_once_there_is_enough_of_it_to_matter() {
+    for (samples, expected) in [(40, None), (200, Some("20.0%  slow"))] {
+        let mut recording = example();
+        let slow = recording.function("slow", "b.lua", 1, &[("ADD", 1)]);
+        recording.status = Status::Preempted;
+        recording.sample(samples, Interpreter, &[slow.at(0)]);
+        let shown = report(&recording.profile());
+        assert_eq!(shown.matches("Preempted").count(), expected.map_or(0, |_| 2), "{shown}");
+        assert!(expected.is_none_or(|row| shown.contains(row)), "{shown}");
+    }
+}
+
+#[test]
 fn a_run_without_samples_says_so() {
     for (hz, heading) in [(10_000, "test: 0 s, no samples\n"), (0, "test: 0 s, sampling off\n")] {
         let profile = Recording::new(hz).profile();
