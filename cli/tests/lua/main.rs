@@ -3,9 +3,12 @@
 
 mod command_line;
 mod endings;
+#[cfg(target_os = "linux")]
+mod linux;
 mod module;
 mod output;
 mod process;
 mod programs;
 mod project;
 mod scripts;
+mod source;

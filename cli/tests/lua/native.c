@@ -1,25 +1,11 @@
-/* A C module that does to a process what real ones do. It declares the little that it needs of
- * Lua's API, and finds it in the executable that loads it. */
+/* A C module that does to a process what real ones do. */
 
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-typedef struct lua_State lua_State;
-typedef void *(*lua_Alloc)(void *data, void *block, size_t old_size, size_t new_size);
-typedef struct luaL_Reg {
-  const char *name;
-  int (*function)(lua_State *);
-} luaL_Reg;
-
-long long luaL_checkinteger(lua_State *L, int index);
-void luaL_setfuncs(lua_State *L, const luaL_Reg *functions, int upvalues);
-void lua_createtable(lua_State *L, int items, int fields);
-lua_Alloc lua_getallocf(lua_State *L, void **data);
-void lua_setallocf(lua_State *L, lua_Alloc allocator, void *data);
-void lua_pushboolean(lua_State *L, int value);
-void lua_pushinteger(lua_State *L, long long value);
+#include "api.h"
 
 static int native_exit(lua_State *L) {
   exit((int)luaL_checkinteger(L, 1));
@@ -43,10 +29,10 @@ static int native_fork(lua_State *L) {
   return 1;
 }
 
-/* Returns a child's exit status, or minus the signal that ended it. */
+/* Returns a child's exit status, or minus the signal that ended it, or nothing without a child. */
 static int native_wait(lua_State *L) {
   int status = 0;
-  wait(&status);
+  if (wait(&status) < 0) return 0;
   lua_pushinteger(L, WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status));
   return 1;
 }

@@ -32,8 +32,7 @@ fn a_hosts_allocator_works_while_allocations_are_traced() {
     );
     assert_eq!(project.run(&["--gc", "main.lua"]), Outcome::success("1\n"));
     project.assert_recorded("with an allocator");
-    let heap: serde_json::Value =
-        serde_json::from_str(&project.opscope(&["gc", "--json"])).unwrap();
+    let heap = project.heap();
     assert_eq!(figure(row(&heap["sites"], "line", 2), "allocated"), 1000);
 }
 

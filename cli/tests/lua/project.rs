@@ -38,13 +38,18 @@ impl Project {
         Self(tempfile::tempdir().unwrap())
     }
 
-    /// A project in which `require "native"` finds `native.c`.
+    /// A project in which `require "native"` finds `native.c`, and `require "native.linux"` finds
+    /// `linux.c`.
     pub fn with_native_module() -> Self {
         static COMPILE: Once = Once::new();
         let library = concat!(env!("CARGO_TARGET_TMPDIR"), "/native.so");
         COMPILE.call_once(|| {
             let mut compiler = Command::new(env::var_os("CC").unwrap_or("cc".into()));
             compiler.args(["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o", library]);
+            if cfg!(target_os = "linux") {
+                compiler
+                    .args(["-pthread", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lua/linux.c")]);
+            }
             if cfg!(target_os = "macos") {
                 compiler.args(["-undefined", "dynamic_lookup"]);
             }
@@ -124,6 +129,10 @@ impl Project {
         self.report_of("profile.opscope")
     }
 
+    pub fn heap(&self) -> Value {
+        serde_json::from_str(&self.opscope(&["gc", "--json"])).unwrap()
+    }
+
     pub fn report_of(&self, file: &str) -> Value {
         serde_json::from_str(&self.opscope(&["report", file, "--json"])).unwrap()
     }
@@ -171,6 +180,10 @@ impl Running {
 
     pub fn send(&mut self, text: &str) {
         self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn close_stdout(&mut self) {

@@ -65,3 +65,15 @@ fn all_five_systems_reach_the_recording() {
 fn null_and_bad_arguments_give_an_error_and_print_nothing() {
     assert_eq!(run("refusals", &[]).errors, "");
 }
+
+#[test]
+fn a_stalled_sink_is_never_called_once_a_second_stop_has_succeeded() {
+    let ran = run("stalled", &[]);
+    assert_eq!(ran.errors, "");
+    assert_eq!(ran.profile().tables.vms[0].name, "late");
+}
+
+#[test]
+fn a_stalled_sink_is_never_called_once_its_recording_is_freed() {
+    assert!(run("stalled", &["free"]).errors.lines().count() <= 1);
+}
