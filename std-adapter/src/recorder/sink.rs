@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering, fence};
 
 use opscope_format::PACKET_BYTES;
 
@@ -15,12 +14,12 @@ type Output = Box<dyn Write + Send>;
 pub(super) struct Sink {
     /// The embedder's sink, or why it takes no more.
     output: Mutex<io::Result<Output>>,
-    abandoned: AtomicBool,
+    abandoned: Mutex<bool>,
 }
 
 impl Sink {
     pub(super) fn new(output: Output) -> Self {
-        Self { output: Mutex::new(Ok(output)), abandoned: AtomicBool::new(false) }
+        Self { output: Mutex::new(Ok(output)), abandoned: Mutex::new(false) }
     }
 
     /// Writes the bytes that `take` gives. Taking them under the sink's lock keeps them in order.
@@ -42,10 +41,9 @@ impl Sink {
         progress: impl Fn(),
     ) -> io::Result<()> {
         loop {
-            // With the fence in `abandon`: either this sees the flag, or its caller sees the progress
-            // of the call before, and so knows that a further call may have begun.
-            fence(Ordering::SeqCst);
-            if self.abandoned.load(Ordering::Relaxed) {
+            // Either this sees the flag, or the caller of `abandon` sees the progress of the call
+            // before, and so knows that a further call may have begun.
+            if *hold(&self.abandoned) {
                 return Err(io::ErrorKind::TimedOut.into());
             }
             if bytes.is_empty() {
@@ -62,8 +60,7 @@ impl Sink {
     }
 
     pub(super) fn abandon(&self) {
-        self.abandoned.store(true, Ordering::Relaxed);
-        fence(Ordering::SeqCst);
+        *hold(&self.abandoned) = true;
     }
 
     #[cfg(target_os = "linux")]
