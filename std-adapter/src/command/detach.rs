@@ -166,10 +166,16 @@ fn leave_the_program(kept: &[RawFd]) -> io::Result<()> {
         // SAFETY: this process never returns to the code that owns these descriptors.
         unsafe { libc::close(descriptor) };
     }
-    // Each thread that it watches takes two.
-    let limit = process::getrlimit(Resource::Nofile);
-    let _ =
-        process::setrlimit(Resource::Nofile, process::Rlimit { current: limit.maximum, ..limit });
+    // The program's soft limits are not meant for the recorder.
+    for resource in [Resource::Nofile, Resource::As, Resource::Data] {
+        let limit = process::getrlimit(resource);
+        let _ = process::setrlimit(resource, process::Rlimit { current: limit.maximum, ..limit });
+    }
+    #[cfg(target_env = "gnu")]
+    if process::getrlimit(Resource::As).current.is_some() {
+        // SAFETY: the call only sets an option. Each thread's own arena would take 64 MiB of addresses.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
     Ok(())
 }
 
