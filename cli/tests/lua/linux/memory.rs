@@ -1,6 +1,7 @@
 //! Limits on memory, and a script's own allocator, work as they do under `lua`.
 
 use std::fs;
+use std::sync::Mutex;
 
 use super::rig::{EXACT, EXACT_HOST, HOST, IDLE_HOST, LUA, RECORDING, SAMPLING};
 use crate::project::{Project, run};
@@ -53,6 +54,9 @@ fn a_core_dump_is_about_as_large_as_under_lua() {
 
 /// A loop keeps what it loads until memory runs out.
 fn assert_that_the_error_is_caught(runner: &str) {
+    // Each takes seconds of CPU time, and together they could pass the limit on a script's time.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     let project = Project::with_script(
         "spin(0.05)
         local kept, text = {}, ('x = function() end '):rep(20) .. 'return [[' .. ('x'):rep(4000) .. ']], '
@@ -88,8 +92,18 @@ fn running_out_of_memory_in_load_is_an_error_that_a_sampled_script_catches() {
 }
 
 #[test]
+fn running_out_of_memory_in_load_is_an_error_that_a_counted_and_traced_script_catches() {
+    assert_that_the_error_is_caught(EXACT);
+}
+
+#[test]
 fn running_out_of_memory_in_load_is_an_error_that_a_sampled_host_catches() {
     assert_that_the_error_is_caught(HOST);
+}
+
+#[test]
+fn running_out_of_memory_in_load_is_an_error_that_a_counted_and_traced_host_catches() {
+    assert_that_the_error_is_caught(EXACT_HOST);
 }
 
 #[test]
