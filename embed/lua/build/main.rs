@@ -66,8 +66,10 @@ fn compiler() -> cc::Build {
         .flag_if_supported("-falign-functions=64")
         .flag_if_supported("-falign-jumps=64")
         .flag_if_supported("-fno-function-sections")
-        // Among 83 handlers gcc takes some for rare, and would not inline their small callees.
+        // Among 83 handlers gcc takes some for rare. It would optimise those for size, and call
+        // `luaV_mod` or `floor` instead of inlining them.
         .flag_if_supported("--param=early-inlining-insns=14")
+        .flag_if_supported("--param=hot-bb-frequency-fraction=1000000")
         .flag_if_supported("-fno-plt")
         .flag_if_supported("-fno-semantic-interposition")
         .define("LUA_COMPAT_5_3", None);

@@ -116,6 +116,20 @@ impl<'a> Arena<'a> {
         self.slice(at, 1)?.first()
     }
 
+    /// Asks the CPU to fetch the bytes at `at` into its cache, where Rust has a way to.
+    #[inline]
+    pub(crate) fn prefetch(self, at: Offset, bytes: usize) {
+        let words = self.slice::<super::layout::Number<u64>>(at, bytes / 8).unwrap_or_default();
+        for _line in words.chunks(8) {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: every x86-64 CPU has this instruction, and it never faults.
+            unsafe {
+                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T0>(_line.as_ptr().cast());
+            }
+        }
+    }
+
     /// The entry at `at`, if it is of this kind.
     #[inline]
     pub(crate) fn entry<T: EntryKind>(self, at: Offset) -> Option<&'a T> {

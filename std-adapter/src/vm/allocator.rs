@@ -42,7 +42,10 @@ impl Allocator {
     pub(super) fn allocate(&mut self, arena: Arena<'_>, size: u32) -> Option<Offset> {
         let (class, size) = class_of(size)?;
         if let Some(block) = arena.get::<Entry>(self.free[class]) {
-            return Some(std::mem::replace(&mut self.free[class], block.next.offset()));
+            let next = block.next.offset();
+            // Blocks are freed in bulk, so the next has usually left the cache by its turn.
+            arena.prefetch(next, size.min(FINE) as usize);
+            return Some(std::mem::replace(&mut self.free[class], next));
         }
         let mut start = self.unused.next_multiple_of(MOST_ALIGNED.min(1 << size.trailing_zeros()));
         // Each extent ends at twice its own offset, and a block lies within one.
