@@ -5,6 +5,9 @@
 //!
 //! Nothing here aborts when memory runs out, and nothing trusts the region enough to panic.
 
+mod attachments;
+mod blobs;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -13,6 +16,7 @@ use opscope_core::journal::{self, Journal};
 use opscope_format::Describe;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(super) use self::attachments::Attachment;
 use super::allocator::Allocator;
 use crate::describing::Form;
 use crate::region::layout::{
@@ -69,21 +73,6 @@ pub(super) struct State {
     pub(super) lazy: FxHashMap<Offset, Arc<dyn Describe>>,
     /// The forms of the packed code that it has stored.
     pub(super) forms: Vec<&'static Form>,
-}
-
-/// What an entry is to its owner. A new one takes the place of the last.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Attachment {
-    /// Of a VM: its own name (0), or a flag's.
-    Name(u32),
-    /// Of a space: the native function whose name has this hash.
-    Native(u64),
-    /// Of a VM.
-    Counting,
-    /// Of a block: the patch at an offset.
-    Patch(u32),
-    /// Of a block: a VM's counters.
-    Table(Offset),
 }
 
 #[derive(Default)]
@@ -425,56 +414,5 @@ impl Locked {
             .entries(T::KIND == Kind::Seat)
             .filter_map(move |at| Some((at, arena.entry::<T>(at)?)));
         found.filter(|(_, fields)| fields.entry().holders.get() != 0)
-    }
-
-    /// A reference to the blob of `bytes`, which is added unless an equal one is alive.
-    pub(super) fn blob(
-        &mut self,
-        tier: Tier,
-        form: u32,
-        text: Offset,
-        bytes: &[u8],
-    ) -> Option<Offset> {
-        let seed = u64::from(form) << 32 | u64::from(text.0);
-        let hash = xxhash_rust::xxh3::xxh3_128(bytes) ^ u128::from(seed);
-        if let Some(&known) = self.state.blobs.get(&hash) {
-            self.retain(known);
-            return Some(known);
-        }
-        self.state.blobs.try_reserve(1).ok()?;
-        let arena = self.arena;
-        let at = self.try_add(tier, [text, Offset::NONE], bytes.len(), |blob: &Blob, at| {
-            blob.form.set(form);
-            blob.hash[0].set((hash >> 64) as u64);
-            blob.hash[1].set(hash as u64);
-            arena.set_bytes::<Blob>(at, bytes);
-        })?;
-        self.state.blobs.insert(hash, at);
-        Some(at)
-    }
-
-    /// Hands the reference to `entry` over to `owner`, in place of any earlier such attachment.
-    pub(super) fn attach(&mut self, owner: Offset, role: Attachment, entry: Offset) {
-        let attached = &mut self.state.attached;
-        let owned = attached.try_reserve(1).ok().map(|()| attached.entry(owner).or_default());
-        let unheld = match owned.and_then(|owned| owned.try_reserve(1).ok().map(|()| owned)) {
-            Some(owned) => owned.insert(role, entry).unwrap_or_default(),
-            None => entry,
-        };
-        self.release(unheld);
-    }
-
-    /// Releases an attachment, if there is one.
-    pub(super) fn detach(&mut self, owner: Offset, role: Attachment) {
-        let entry = self.state.attached.get_mut(&owner).and_then(|owned| owned.remove(&role));
-        self.release(entry.unwrap_or_default());
-    }
-
-    pub(super) fn attached(&self, owner: Offset, role: Attachment) -> Option<Offset> {
-        self.state.attached.get(&owner)?.get(&role).copied().filter(|&at| at != Offset::NONE)
-    }
-
-    pub(super) fn attachments(&self, owner: Offset) -> impl Iterator<Item = Offset> {
-        self.state.attached.get(&owner).into_iter().flat_map(|owned| owned.values().copied())
     }
 }
