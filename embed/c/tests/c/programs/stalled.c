@@ -28,7 +28,7 @@ int main(int count, char **arguments) {
   static const char *const opcodes[] = {"NOP"};
   bool frees = count > 1 && strcmp(arguments[1], "free") == 0;
   FILE *file = fopen("profile.opscope", "wb");
-  opscope_profiler *profiler = opscope_global_profiler();
+  const opscope_profiler *profiler = opscope_global_profiler();
   opscope_recording *recording = opscope_record(profiler, write_file, file, NULL);
   CHECK(recording);
   while (load(&calls) == 0) pause_for(1);
