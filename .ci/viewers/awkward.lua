@@ -18,7 +18,8 @@ local function descend(depth)
   return descend(depth - 1) + 1
 end
 
-local source = "return (...)() + 1 -- </script><img src=x onerror=console.error(1)> \27[2J \xff"
+-- Without its loop this chunk would count as data, whose text is not recorded.
+local source = "for _ = 1, 1 do (...)() end -- </script><img src=x onerror=console.error(1)> \27[2J \xff"
 for _, name in ipairs { "</script><!--", "<b>bold</b>", "a;b 12", "two\nlines", "caf\xe9", "caf\xe8" } do
   assert(load(source, "=" .. name))(spin)
 end

@@ -38,13 +38,13 @@ for (const recording of RECORDINGS) {
 test("pprof gives the states, lines and allocations", () => {
   const path = exported("search", "pprof", "pb.gz");
   const [report, gc] = [ask("report", "search"), ask("gc", "search")];
-  const helper = top(
-    path,
-    "-sample_index=samples",
-    "-tagfocus=state=helper",
-    "-relative_percentages",
-  );
-  assert.equal(helper.total, report.samples.helper);
+  const labelled = (states) =>
+    top(path, "-sample_index=samples", `-tagfocus=state=${states}`, "-relative_percentages").total;
+  // A sample that was off the CPU has that for its label, in place of its state.
+  const { total, idle, helper, waiting, preempted } = report.samples;
+  assert.equal(labelled("vm,helper,host"), total - idle - waiting - preempted);
+  const running = labelled("helper");
+  assert.ok(running > 0 && running <= helper && running >= helper - waiting - preempted);
 
   const sum = (rows, key) => rows.reduce((sum, row) => sum + row[key], 0);
   assert.equal(top(path, "-sample_index=alloc_objects").total, sum(gc.kinds, "allocated"));
