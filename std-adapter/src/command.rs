@@ -88,10 +88,10 @@ impl Command {
         let finish = Mutex::new(Some(finish));
         hold(&profiler.registry().control).at_exit = Some(Arc::new(move || {
             flush_standard_output();
-            // The exiting thread's locals are gone by now, and a failed write must raise no signal.
-            let finisher =
-                hold(&finish).take().map(|finish| thread::spawn("opscope-summary", finish));
-            drop(finisher.and_then(Result::ok).map(|finisher| finisher.join()));
+            let finish = hold(&finish).take();
+            if let Some(finish) = finish {
+                run_beside_exit(finish);
+            }
         }));
         Ok(())
     }
@@ -100,6 +100,12 @@ impl Command {
     fn open_for_summary(&self, path: &Path) -> Option<File> {
         (self.summarise && path.is_file()).then(|| File::open(path).ok())?
     }
+}
+
+/// Runs `work` on a thread of its own, and waits for it. The exiting thread's locals are gone by now,
+/// and a failed write must raise no signal on it.
+fn run_beside_exit(work: impl FnOnce() + Send + 'static) {
+    drop(thread::spawn("opscope-summary", work).map(|worker| worker.join()));
 }
 
 /// Writes out what the program has buffered in C's `stdout`, so that it comes before the summary.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustix::process::{self, Pid, Resource, WaitOptions};
 
-use super::{Command, Outcome, flush_standard_output};
+use super::{Command, Outcome, flush_standard_output, run_beside_exit};
 use crate::error::Error;
 use crate::handover::Listener;
 use crate::options::Plan;
@@ -211,10 +211,9 @@ fn exit_hook(registry: &'static Registry, command: &Command) -> impl Fn() + Send
         if summarise && standard_error() == original {
             let error =
                 if header.recorder_is_gone() { Error::RecorderGone } else { Error::Stalled };
-            // A failed write must raise no signal on this thread.
             let path = path.clone();
             let tell = move || report(Outcome { path: &path, recording: Err(error), running: 0 });
-            drop(thread::spawn("opscope-summary", tell).map(|teller| teller.join()));
+            run_beside_exit(tell);
         }
     }
 }

@@ -200,7 +200,7 @@ impl Registry {
         for (_, seat) in shards.iter().flat_map(Locked::live::<Seat>) {
             stamp(&seat.joined);
             seat.left.time.set(0);
-            seat.probe.request(seat.probe.requests().wrapping_add(1));
+            bring_to_check(seat);
         }
     }
 
@@ -216,9 +216,9 @@ impl Registry {
         self.header().settings.change(Wants::empty().bits());
         for shard in shards {
             shard.set_followed(false);
-            // The request brings each VM to a check, where it stops counting and tracing.
+            // At its next check each VM stops counting and tracing.
             for (_, seat) in shard.live::<Seat>() {
-                seat.probe.request(seat.probe.requests().wrapping_add(1));
+                bring_to_check(seat);
             }
         }
     }
@@ -250,6 +250,11 @@ impl Registry {
         // SAFETY: the function lives as long as the program, and does not unwind.
         ONCE.call_once(|| unsafe { _ = libc::atexit(on_exit) });
     }
+}
+
+/// Raises a request, so that the VM's next check finds the settings that have changed.
+fn bring_to_check(seat: &Seat) {
+    seat.probe.request(seat.probe.requests().wrapping_add(1));
 }
 
 /// Fills `stamp` in with the present moment on the calling thread.
