@@ -162,6 +162,11 @@ impl Hostile {
         }
         recorder.stop();
         recorder.finish();
+        // A thread that followed a process may still be at work when the recording ends.
+        recorder.add(&target);
+        recorder.drain(&target);
+        #[cfg(target_os = "linux")]
+        recorder.flush();
         recorder.write_out(&target);
         assert!(!recorder.close().is_err_and(|error| error.to_string().contains("panicked")));
         sink.bytes()
@@ -203,6 +208,7 @@ mod tests {
         assert_eq!(f.map(|row| row.own.all.samples), Some(4));
         assert!(profile.heap.is_some_and(|heap| heap.events >= 2));
         assert_eq!(profile.tables.processes[0].ending, None);
+        assert!(profile.tables.complete() && profile.tables.runs.len() == 1);
     }
 
     #[test]

@@ -41,7 +41,9 @@ pub(super) struct Writer {
     cpu: Option<u64>,
     /// Whether the region of a program that runs this very recorder made no sense.
     is_damaged: bool,
-    finished: bool,
+    /// Once the run has ended, its last packets. Nothing later may reach the sink, where it would
+    /// read as the start of another run.
+    last_packets: Option<Vec<u8>>,
 }
 
 /// What a drain says about when the next is due.
@@ -62,7 +64,7 @@ impl Writer {
             segment_began: 0,
             cpu: Some(0),
             is_damaged: false,
-            finished: false,
+            last_packets: None,
         }
     }
 
@@ -71,9 +73,7 @@ impl Writer {
     }
 
     pub(super) fn put(&mut self, record: impl Encode) {
-        if !self.finished {
-            self.run.out.encoder.put(record);
-        }
+        self.run.out.encoder.put(record);
     }
 
     /// Takes in all that is new in a process, and flushes if that is due. It is `None` if the
@@ -157,7 +157,7 @@ impl Writer {
 
     /// Ends the run, after the sampler has stopped.
     pub(super) fn finish(&mut self, sampler: &Mutex<Sampler>) {
-        if self.finished {
+        if self.last_packets.is_some() {
             return;
         }
         self.timed(|writer| {
@@ -172,12 +172,13 @@ impl Writer {
             self.put(record::End { time, sampler_cpu, writer_cpu: self.cpu });
         }
         self.run.out.encoder.flush();
-        self.finished = true;
+        self.last_packets = Some(self.run.out.encoder.take());
     }
 
     /// The packets that are ready for the sink.
     pub(super) fn take_packets(&mut self) -> Vec<u8> {
-        self.run.out.encoder.take()
+        let packets = self.run.out.encoder.take();
+        self.last_packets.as_mut().map_or(packets, std::mem::take)
     }
 
     pub(super) fn is_backed_up(&self) -> bool {
