@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use opscope_report::diff::Diff;
-use opscope_report::{Options, Profile};
+use opscope_report::{Options, Profile, Topic};
 
+use crate::filter::Filters;
 use crate::{input, output};
 
 /// Show what got slower or faster, by function and opcode
@@ -16,15 +17,14 @@ pub struct Arguments {
     old: PathBuf,
     /// The recording from after
     new: PathBuf,
-    /// Only the VM with this name or number, in both
-    #[arg(long)]
-    vm: Option<String>,
     /// Print all changes as JSON
     #[arg(long)]
     json: bool,
     /// The most rows in each table
     #[arg(long, value_name = "N", default_value_t = 15, conflicts_with = "json")]
     top: usize,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 const EXAMPLES: &str = "\
@@ -33,7 +33,7 @@ Examples:
   opscope diff before.opscope after.opscope --json";
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let options = Options { vm: arguments.vm.clone(), ..Options::default() };
+    let options = Options { filter: (&arguments.filters).into(), ..Options::default() };
     let (old, new) = (read(&arguments.old, &options)?, read(&arguments.new, &options)?);
     let diff = Diff::new(&old, &new);
     if arguments.json {
@@ -44,10 +44,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn read(path: &Path, options: &Options) -> Result<Profile> {
-    let profile = input::read(path, options)?;
-    output::warn(path, &profile);
+    let profile = input::read(&[path.into()], options)?;
+    output::warn(&[path.into()], &profile, &[Topic::Samples]);
     ensure!(
-        profile.period().is_some(),
+        profile.heading.period.is_some(),
         "{} has no sampling rate, so no time to compare",
         input::name(path)
     );

@@ -3,21 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use opscope_report::Options;
 use opscope_report::counts::PcCounts;
 use opscope_report::export::{firefox, folded, html, pprof};
+use opscope_report::{Options, Topic};
 
 use crate::coverage;
 use crate::input::Input;
 use crate::output::{Content, Output};
-use crate::replay::Replay;
 
 /// Write a recording in a format that another program opens
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    #[command(flatten)]
-    input: Input,
     /// What to write
     #[arg(long, short)]
     format: Format,
@@ -29,6 +26,8 @@ pub struct Arguments {
     no_source: bool,
     #[command(flatten)]
     files: coverage::Files,
+    #[command(flatten)]
+    input: Input,
 }
 
 const EXAMPLES: &str = "\
@@ -58,26 +57,33 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if *format != Format::Lcov && arguments.files.are_chosen() {
         bail!("--include, --exclude and --unloaded are for --format lcov");
     }
-    let output = Output::new(&arguments.output, Content::Export, &[&input.file])?;
+    let output = Output::new(&arguments.output, Content::Export, &input.files)?;
     let options = Options {
         timeline: *format == Format::Firefox,
+        slices: *format == Format::Html,
         stack_lines: *format == Format::Pprof,
         heap: matches!(format, Format::Html | Format::Firefox | Format::Pprof),
         // An lcov file holds no source, and needs it to tell the versions of a file apart.
         no_source: arguments.no_source && *format != Format::Lcov,
         ..Options::default()
     };
-    let mut replay = Replay::default();
-    let profile = match format {
-        Format::Html => replay.first(input, options)?,
-        _ => input.read(options)?,
+    let profile = input.read(options)?;
+    let topics: &[_] = match format {
+        Format::Html => &[Topic::Samples, Topic::Tree, Topic::Counters, Topic::Counts, Topic::Heap],
+        Format::Folded | Format::Firefox | Format::Pprof => {
+            &[Topic::Samples, Topic::Tree, Topic::Heap]
+        }
+        Format::Lcov | Format::Pccount => &[Topic::Counts],
     };
-    crate::output::warn(&input.file, &profile);
+    crate::output::warn(&input.files, &profile, topics);
     output.write(|out| match format {
-        Format::Html => html::write(&profile, |options| replay.again(options), out),
+        Format::Html => Ok(html::write(&profile, out)?),
         Format::Folded => Ok(folded::write(&profile, out)?),
         Format::Firefox => Ok(firefox::write(&profile, out)?),
         Format::Pprof => Ok(pprof::write(&profile, out)?),
+        Format::Lcov | Format::Pccount if profile.filter().divides_running() => {
+            bail!("counts are totals for a whole VM, so they cannot answer {}", profile.filter())
+        }
         Format::Lcov | Format::Pccount if profile.counts.is_none() => {
             bail!("the recording has no counts; record them with `opscope lua --counts`")
         }

@@ -1,37 +1,71 @@
-//! Opens and reads the recording that a command is given.
+//! Opens and reads the recordings that a command is given.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, Cursor, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use opscope_report::{Options, Profile, text};
+use opscope_report::{Error, Options, Profile, text};
+
+use crate::filter::Filters;
 
 /// The recording that commands write and read unless told otherwise.
 pub const DEFAULT_FILE: &str = "profile.opscope";
 
-/// The arguments of every command that reads one recording.
+/// The arguments of a command that reads recordings as one.
 #[derive(clap::Args)]
 pub struct Input {
-    /// The recording, or - for standard input
-    #[arg(default_value = DEFAULT_FILE)]
-    pub file: PathBuf,
-    /// Only the VM with this name or number
-    #[arg(long)]
-    pub vm: Option<String>,
+    /// The recordings, or - for standard input
+    #[arg(default_value = DEFAULT_FILE, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub filters: Filters,
 }
 
 impl Input {
-    /// Reads the recording, for the VM that was asked for.
+    /// Reads the part of the recordings that the filters select.
     pub fn read(&self, options: Options) -> Result<Profile> {
-        read(&self.file, &Options { vm: self.vm.clone(), ..options })
+        read(&self.files, &Options { filter: (&self.filters).into(), ..options })
+    }
+
+    /// The recordings, for a message.
+    pub fn name(&self) -> String {
+        names(&self.files)
     }
 }
 
-/// Reads the recording at `path`.
-pub fn read(path: &Path, options: &Options) -> Result<Profile> {
-    Profile::read(open(path)?, options).with_context(|| name(path))
+/// Reads the recordings at `paths` as one.
+pub fn read(paths: &[PathBuf], options: &Options) -> Result<Profile> {
+    // A file is opened for each reading, since there may be more than can be open at once.
+    let prepare = |path: &PathBuf| -> Result<Option<Rc<[u8]>>> {
+        if path != "-" && path.is_file() {
+            wait_for_recorder(path);
+        } else if options.read_twice() {
+            let mut bytes = Vec::new();
+            open(path).and_then(|mut it| it.read_to_end(&mut bytes)).with_context(|| name(path))?;
+            return Ok(Some(bytes.into()));
+        }
+        Ok(None)
+    };
+    let copies: Vec<_> = paths.iter().map(prepare).collect::<Result<_>>()?;
+    let open = |index: usize| match &copies[index] {
+        Some(bytes) => Ok(Progress::new(Box::new(Cursor::new(bytes.clone())), bytes.len() as u64)),
+        None => open(&paths[index]),
+    };
+    Profile::read_files(paths.len(), open, options).map_err(|error| match error {
+        Error::InFile { index, cause } => anyhow::Error::new(cause).context(name(&paths[index])),
+        error => anyhow::Error::new(error).context(names(paths)),
+    })
+}
+
+/// Some paths, for a message.
+pub fn names(paths: &[PathBuf]) -> String {
+    match paths {
+        [path] => name(path),
+        _ => text::counted(paths.len() as u64, "recording"),
+    }
 }
 
 /// A path for a message.
@@ -44,17 +78,32 @@ pub fn name(path: &Path) -> String {
 }
 
 /// Opens `path`, or standard input for `-`. A long read shows its progress on a terminal.
-pub fn open(path: &Path) -> Result<impl Read + use<>> {
-    let (source, size): (Box<dyn Read>, _) = if path == "-" {
-        (Box::new(io::stdin()), 0)
-    } else {
-        wait_for_recorder(path);
-        let file = File::open(path).with_context(|| format!("cannot open {}", name(path)))?;
-        let size = file.metadata().map_or(0, |metadata| metadata.len());
-        (Box::new(file), size)
-    };
-    let due = io::stderr().is_terminal().then(|| Instant::now() + Progress::FIRST_AFTER);
-    Ok(Progress { source, size, done: 0, due, shown: false })
+pub fn open(path: &Path) -> io::Result<Progress> {
+    if path == "-" {
+        return Ok(Progress::new(Box::new(Stdin), 0));
+    }
+    let file = File::open(path)
+        .map_err(|it| io::Error::new(it.kind(), format!("cannot open it: {it}")))?;
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    Ok(Progress::new(Box::new(file), size))
+}
+
+trait Source: Read + Seek {}
+
+impl<S: Read + Seek> Source for S {}
+
+struct Stdin;
+
+impl Read for Stdin {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        io::stdin().read(buffer)
+    }
+}
+
+impl Seek for Stdin {
+    fn seek(&mut self, _: SeekFrom) -> io::Result<u64> {
+        Err(io::ErrorKind::NotSeekable.into())
+    }
 }
 
 /// Waits for a recorder that is finishing the file at `path` alone, as after a fatal signal.
@@ -78,8 +127,8 @@ pub fn wait_for_recorder(path: &Path) {
 }
 
 /// A reader that tells how far it has come.
-struct Progress {
-    source: Box<dyn Read>,
+pub struct Progress {
+    source: Box<dyn Source>,
     /// The bytes in all, or 0 if that is not known.
     size: u64,
     done: u64,
@@ -92,6 +141,17 @@ impl Progress {
     const FIRST_AFTER: Duration = Duration::from_millis(500);
     const EVERY: Duration = Duration::from_millis(100);
     const CLEAR_LINE: &str = "\r\x1b[K";
+
+    fn new(source: Box<dyn Source>, size: u64) -> Self {
+        let due = io::stderr().is_terminal().then(|| Instant::now() + Self::FIRST_AFTER);
+        Self { source, size, done: 0, due, shown: false }
+    }
+}
+
+impl Seek for Progress {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.source.seek(to).inspect(|&position| self.done = position)
+    }
 }
 
 impl Read for Progress {

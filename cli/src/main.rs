@@ -5,13 +5,13 @@ mod completions;
 mod coverage;
 mod diff;
 mod export;
+mod filter;
 mod gc;
 mod input;
 #[cfg(unix)]
 mod lua;
 mod merge;
 mod output;
-mod replay;
 mod report;
 
 use std::io::{self, Write};

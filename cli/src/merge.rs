@@ -26,10 +26,12 @@ Examples:
   opscope merge a.opscope b.opscope -o - | opscope report -";
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let inputs: Vec<_> = arguments.files.iter().map(PathBuf::as_path).collect();
-    Output::new(&arguments.output, Content::Recording, &inputs)?.write(|out| {
-        for path in inputs {
-            merge::append(input::open(path)?, out).with_context(|| input::name(path))?;
+    Output::new(&arguments.output, Content::Recording, &arguments.files)?.write(|out| {
+        for path in &arguments.files {
+            input::wait_for_recorder(path);
+            let appended =
+                input::open(path).map_err(Into::into).and_then(|it| merge::append(it, out));
+            appended.with_context(|| input::name(path))?;
         }
         Ok(())
     })

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result, bail};
-use opscope_report::Profile;
 use opscope_report::page::Page;
+use opscope_report::{Profile, Topic};
 
-use crate::input::name;
+use crate::input::{name, names};
 
 /// Whether a stream takes colours, by its kind and by `NO_COLOR` and `CLICOLOR_FORCE`.
 pub fn has_color(stream: &impl anstream::stream::RawStream) -> bool {
@@ -33,9 +33,9 @@ pub fn show(write: impl FnOnce(&mut Page<'_>) -> io::Result<()>) -> Result<()> {
 }
 
 /// Tells on standard error how a recording falls short, for a view that does not say so itself.
-pub fn warn(path: &Path, profile: &Profile) {
-    for caveat in profile.caveats() {
-        let _ = writeln!(io::stderr(), "opscope: {}: {caveat}", name(path));
+pub fn warn(paths: &[PathBuf], profile: &Profile, topics: &[Topic]) {
+    for caveat in profile.caveats_about(topics) {
+        let _ = writeln!(io::stderr(), "opscope: {}: {caveat}", names(paths));
     }
 }
 
@@ -62,7 +62,7 @@ pub struct Output {
 
 impl Output {
     /// Checks that writing to `path` loses nothing. `-` is standard output; `%p` is the process id.
-    pub fn new(path: &Path, content: Content, inputs: &[&Path]) -> Result<Self> {
+    pub fn new(path: &Path, content: Content, inputs: &[PathBuf]) -> Result<Self> {
         // Where standard output is a file, its name under `/dev` must not get that file replaced.
         let path =
             opscope_std::expand_path(if path == "/dev/stdout" { Path::new("-") } else { path });
@@ -108,7 +108,8 @@ impl Output {
     }
 }
 
-fn is_recording(path: &Path) -> Result<bool> {
+/// Whether a file starts as a recording does.
+pub fn is_recording(path: &Path) -> Result<bool> {
     let mut start = Vec::new();
     let read = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
     read.with_context(|| format!("cannot tell what {} holds", name(path)))?;

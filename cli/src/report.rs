@@ -1,7 +1,8 @@
 //! `opscope report`
 
-use anyhow::Result;
-use opscope_report::{Options, json, summary};
+use anyhow::{Result, ensure};
+use opscope_report::time::Order;
+use opscope_report::{Options, calls, json, stalls, summary, text, tree};
 
 use crate::input::Input;
 use crate::output;
@@ -10,28 +11,69 @@ use crate::output;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    #[command(flatten)]
-    input: Input,
     /// Print all figures as JSON
     #[arg(long)]
     json: bool,
-    /// The most rows in each table
-    #[arg(long, value_name = "N", default_value_t = summary::TOP, conflicts_with = "json")]
-    top: usize,
+    /// The most rows in each table [default: 8, or 25 with --callers]
+    #[arg(long, value_name = "N", conflicts_with = "json")]
+    top: Option<usize>,
+    /// The time that functions are ranked by
+    #[arg(long, default_value = "self")]
+    sort: Sort,
+    /// Show who calls a function, and what it calls: a name or part of it, FILE:LINE or FILE
+    #[arg(long, value_name = "F", group = "view")]
+    callers: Option<String>,
+    /// Show the call tree
+    #[arg(long, group = "view")]
+    tree: bool,
+    /// Show the longest stretches in which a VM never waited
+    #[arg(long, group = "view")]
+    stalls: bool,
+    #[command(flatten)]
+    input: Input,
 }
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Sort {
+    /// In the function itself
+    #[value(name = "self")]
+    Own,
+    /// With all that it calls
+    Total,
+}
+
+const CALLS: usize = 25;
 
 const EXAMPLES: &str = "\
 Examples:
   opscope report
-  opscope report server.opscope --vm worker --top 30
-  opscope report --json > profile.json
-  opscope report - < capture.bin";
+  opscope report --cpu --last 60              What used the CPU in the last minute
+  opscope report --callers string.format      Who calls it
+  opscope report --stalls                     When a server did not get back to waiting
+  opscope report --tree --from 12.5 --to 16   What it ran then
+  opscope report worker-*.opscope --json > profile.json";
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let profile = arguments.input.read(Options::default())?;
+    let &Arguments { top, sort, ref callers, ref input, .. } = arguments;
+    let mut profile = input.read(Options::default())?;
+    profile.sort(match sort {
+        Sort::Own => Order::Own,
+        Sort::Total => Order::Total,
+    });
+    let functions = callers.as_deref().map(|wanted| {
+        let (functions, wanted) = (calls::select(&profile, wanted), text::name(wanted.as_bytes()));
+        ensure!(!functions.is_empty(), "{}: no sample has a function {wanted}", input.name());
+        Ok(functions)
+    });
+    let functions = functions.transpose()?;
     if arguments.json {
-        output::print(|out| json::write(&profile, out))
-    } else {
-        output::show(|page| summary::write(&profile, arguments.top, page))
+        let extras = json::Extras { calls: functions.as_deref(), tree: arguments.tree };
+        return output::print(|out| json::write_with(&profile, extras, out));
     }
+    output::show(|page| match &functions {
+        Some(functions) => calls::write(&profile, functions, top.unwrap_or(CALLS), page),
+        None if arguments.tree => tree::write(&profile, top, page),
+        None if arguments.stalls => stalls::write(&profile, top.unwrap_or(summary::TOP), page),
+        None => summary::write(&profile, top.unwrap_or(summary::TOP), page),
+    })
 }

@@ -36,7 +36,7 @@ fuzz_target!(|data: &[u8]| {
     let profile = recording.profile();
     let heap = profile.heap.as_ref().unwrap();
     check(heap);
-    heap.show(&mut Page::new(&mut sink(), true), &profile.tables, 5).unwrap();
+    heap.show(&mut Page::new(&mut sink(), true), &profile, 5).unwrap();
     heap.write_json(&mut sink(), &profile.tables).unwrap();
     heap.sheets().iter().for_each(|sheet| sheet.write(&mut sink()).unwrap());
 });

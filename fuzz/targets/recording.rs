@@ -5,6 +5,7 @@
 #![no_main]
 
 use std::io::sink;
+use std::time::Duration;
 
 use libfuzzer_sys::fuzz_target;
 use opscope_format::heap::{Deaths, Event};
@@ -16,7 +17,8 @@ use opscope_report::diff::Diff;
 use opscope_report::export::{firefox, folded, html, pprof};
 use opscope_report::page::Page;
 use opscope_report::synthetic::Recording;
-use opscope_report::{Options, Profile, annotate, json, merge, summary};
+use opscope_report::{Filter, Options, Profile, Time};
+use opscope_report::{annotate, calls, json, merge, stalls, summary, tree};
 
 /// All the tags, and a few that are unknown.
 const TAGS: u8 = 40;
@@ -30,19 +32,33 @@ fuzz_target!(|data: &[u8]| {
         2 => add_records(&mut bytes, data, data.into()),
         _ => add_records(&mut bytes, data, data.iter().map(small).collect()),
     }
-    let vm = (mode & 8 != 0).then(|| "1".into());
     let options = Options {
-        vm,
-        timeline: true,
+        filter: if mode & 8 == 0 { Filter::default() } else { filter(data.len()) },
+        timeline: mode & 128 == 0,
+        slices: mode & 128 != 0,
         stack_lines: mode & 16 != 0,
         heap: true,
         no_source: mode & 32 != 0,
     };
     let _ = merge::append(&bytes[..], &mut sink());
     if let Ok(profile) = Profile::read(&bytes[..], &options) {
-        show(profile, &bytes).unwrap();
+        show(profile).unwrap();
     }
 });
+
+fn filter(choice: usize) -> Filter {
+    let (all, time) = (Filter::default(), Duration::from_millis(2));
+    match choice % 8 {
+        0 => Filter { vm: Some("1".into()), ..all },
+        1 => Filter { cpu: true, ..all },
+        2 => Filter { from: Some(Time::SinceStart(time)), ..all },
+        3 => Filter { to: Some(Time::OfDay { clock: time, utc_offset: |_| 3600 }), ..all },
+        4 => Filter { last: Some(time), ..all },
+        5 => Filter { flags: vec!["16".into()], ..all },
+        6 => Filter { focus: vec!["f".into()], ..all },
+        _ => Filter { ignore: vec!["a.lua:1".into()], ..all },
+    }
+}
 
 /// The first packets of a run that has begun, with small numbers that the input easily refers to.
 fn beginning(serial: bool) -> Vec<u8> {
@@ -111,23 +127,27 @@ fn small(byte: &u8) -> u8 {
     }
 }
 
-fn show(profile: Profile, bytes: &[u8]) -> std::io::Result<()> {
+fn show(profile: Profile) -> std::io::Result<()> {
     let (out, text) = (&mut sink(), &mut sink());
     let page = &mut Page::new(text, true);
     summary::write(&profile, 10, page)?;
-    json::write(&profile, out)?;
+    let functions = calls::select(&profile, "f");
+    calls::write(&profile, &functions, 10, page)?;
+    tree::write(&profile, None, page)?;
+    stalls::write(&profile, 10, page)?;
+    json::write_with(&profile, json::Extras { calls: Some(&functions), tree: true }, out)?;
     annotate::write(&profile, &annotate::select(&profile, None), page)?;
     let diff = Diff::new(&profile, &profile);
     diff.write(10, page)?;
     diff.write_json(out)?;
     if let Some(heap) = &profile.heap {
-        heap.show(page, &profile.tables, 10)?;
+        heap.show(page, &profile, 10)?;
         heap.write_json(out, &profile.tables)?;
     }
     folded::write(&profile, out)?;
     firefox::write(&profile, out)?;
     pprof::write(&profile, out)?;
-    html::write(&profile, |options| Profile::read(bytes, options), out).unwrap();
+    html::write(&profile, out)?;
     let files = Selection::new("/project".as_ref(), &[], &[], &[]).unwrap();
     Coverage::new(&profile, &files).write_lcov(out)?;
     PcCounts::from(profile).write(out)

@@ -11,11 +11,13 @@ use opscope_report::{Options, Profile};
 use opscope_std::Form;
 use opscope_std::fuzzing::Hostile;
 
-const SCRIPT: &[u8] = b"local t = {} function t.f(x) for i = 1, x do t[i] = 'a' .. i end end return t";
+const SCRIPT: &[u8] =
+    b"local t = {} function t.f(x) for i = 1, x do t[i] = 'a' .. i end end return t";
 
 static FORMS: [&Form; 1] = [&FORM];
-static HOSTILE: LazyLock<Hostile> =
-    LazyLock::new(|| Hostile::new(&FORMS, &pack_unloaded(SCRIPT, b"@a.lua", false).unwrap(), SCRIPT));
+static HOSTILE: LazyLock<Hostile> = LazyLock::new(|| {
+    Hostile::new(&FORMS, &pack_unloaded(SCRIPT, b"@a.lua", false).unwrap(), SCRIPT)
+});
 
 fuzz_target!(|input: &[u8]| {
     let recording = HOSTILE.record(input);

@@ -3,6 +3,8 @@
 use opscope_format::ScanError;
 use opscope_format::packet::BadHeader;
 
+use crate::Filter;
+
 /// Why a recording cannot be read. Damage is no error: what is left is read, and marked.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -25,7 +27,32 @@ pub enum Error {
     /// A packet is from a later release, or over the size limit.
     #[error(transparent)]
     Packet(#[from] BadHeader),
-    /// [`Options::vm`](crate::Options::vm) names none of the recording's VMs.
+    /// One of several recordings cannot be read.
+    #[error("cannot read recording {}", index + 1)]
+    InFile {
+        /// Which one, from 0.
+        index: usize,
+        /// Why.
+        #[source]
+        cause: Box<Error>,
+    },
+    /// The filter leaves nothing of the recording.
+    #[error("{filter} selects nothing: {why}")]
+    NothingSelected {
+        /// The filter, as text.
+        filter: String,
+        /// What the recording has instead.
+        why: String,
+    },
+    /// The recording lacks what the filter goes by.
+    #[error("the recording cannot answer {filter}: {why}")]
+    CannotAnswer {
+        /// The filter, as text.
+        filter: String,
+        /// What the recording lacks.
+        why: &'static str,
+    },
+    /// [`Filter::vm`] names none of the recording's VMs.
     #[error("the recording has no VM {wanted}; it has {known}")]
     NoSuchVm {
         /// What was asked for.
@@ -33,6 +60,16 @@ pub enum Error {
         /// The VMs that there are, as text.
         known: String,
     },
+}
+
+impl Error {
+    pub(crate) fn nothing_selected(filter: &Filter, why: String) -> Self {
+        Self::NothingSelected { filter: filter.to_string(), why }
+    }
+
+    pub(crate) fn cannot_answer(filter: &Filter, why: &'static str) -> Self {
+        Self::CannotAnswer { filter: filter.to_string(), why }
+    }
 }
 
 impl From<ScanError> for Error {

@@ -1,29 +1,34 @@
 //! Tables and exports from opscope recordings.
 //!
-//! [`Profile::read`] takes a recording in one pass, from a file, a pipe or memory. Every view is a
-//! function of the [`Profile`].
+//! ```text
+//! recordings --read--> figures --model--> Profile's rows --views--> terminal, JSON, page, exports
+//!               ^
+//!             Filter
+//! ```
+//!
+//! [`Profile::read`] takes a recording from a file, a pipe or memory, and keeps what a [`Filter`]
+//! selects. Every view draws the rows of the [`Profile`], so all of them agree.
 
-pub mod annotate;
-mod caveats;
-mod counters;
-pub mod counts;
-pub mod diff;
 mod error;
-pub mod export;
-pub mod heap;
-pub mod json;
-pub mod merge;
-pub mod page;
-pub mod profile;
-mod reading;
-pub mod summary;
+mod model;
+mod read;
 #[cfg(feature = "synthetic")]
 pub mod synthetic;
-pub mod tables;
 pub mod text;
 #[cfg(test)]
 mod versions;
+mod views;
 
 pub use error::Error;
-pub use profile::Profile;
-pub use reading::Options;
+pub use model::{Caveat, Counter, Filter, Heading, Options, Profile, Time, Topic};
+pub use model::{heap, tables, time};
+pub use read::merge;
+pub use views::terminal::{annotate, calls, layout as page, stalls, summary, tree};
+pub use views::{diff, exports as export, json};
+
+pub mod counts {
+    //! How often each instruction ran, and what follows from that: opcodes, their pairs, coverage.
+
+    pub use crate::model::counts::*;
+    pub use crate::views::exports::pccount::{PcCountError, PcCounts};
+}

@@ -86,6 +86,22 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// The first of some items, with commas between them: `a, b and 12 more`, or `none`.
+pub fn list(items: impl ExactSizeIterator<Item = String>) -> String {
+    const LISTED: usize = 16;
+    let (all, first) = (items.len(), Vec::from_iter(items.take(LISTED)).join(", "));
+    match all {
+        0 => "none".into(),
+        1..=LISTED => first,
+        _ => format!("{first} and {} more", count((all - LISTED) as u64)),
+    }
+}
+
+/// A moment as the seconds that `--from` and `--to` take, to a microsecond: `12.0435`.
+pub fn seconds(nanos: u64) -> String {
+    ((nanos.saturating_add(500) / 1000) as f64 / 1e6).to_string()
+}
+
 /// A size in the unit that suits it: `512 B`, `12.3 MiB`.
 pub fn bytes(bytes: u64) -> String {
     let power = bytes.checked_ilog(1024).unwrap_or(0).min(4);

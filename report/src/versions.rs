@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use opscope_format::Scanner;
 use opscope_format::record::Record;
 
-use crate::tables::{Ending, Omitted};
+use crate::model::tables::{Ending, Omitted};
 use crate::{Options, Profile};
 
 /// Four merged runs: Lua, tiny-vm with its JIT, the C example and the firmware.
@@ -54,7 +54,7 @@ fn version_1_has_every_kind_of_record_and_compression() {
 #[test]
 fn version_1_reads_whole() {
     let profile = read_whole(VERSION_1);
-    assert_eq!((profile.tables.cpu_nanos(), profile.states.preempted), (None, None));
+    assert_eq!((profile.heading.cpu_nanos, profile.states.preempted), (None, None));
     let states = profile.states;
     let samples = [states.interpreter, states.jit, states.helper, states.host, states.idle];
     assert_eq!(samples.map(|it| it.samples), [16_713, 453, 1008, 421, 1706]);

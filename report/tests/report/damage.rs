@@ -72,7 +72,7 @@ fn a_changed_or_dropped_byte_costs_one_packet() {
             let profile = read(&packets.concat()).unwrap();
             assert_eq!(profile.states.total().samples, 40, "{at}");
             assert_eq!(
-                profile.caveats(),
+                crate::view::problems(&profile),
                 ["Incomplete: 1 packet of the recording lost or damaged."]
             );
         }

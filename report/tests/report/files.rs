@@ -22,9 +22,9 @@ fn listing(profile: &Profile) -> String {
     page(|page| annotate::write(profile, &annotate::select(profile, None), page))
 }
 
-fn export(profile: &Profile, read: impl Fn(&Options) -> Profile) -> String {
+fn export(profile: &Profile) -> String {
     let mut out = Vec::new();
-    html::write(profile, |options| std::io::Result::Ok(read(options)), &mut out).unwrap();
+    html::write(profile, &mut out).unwrap();
     String::from_utf8(out).unwrap()
 }
 
@@ -55,7 +55,7 @@ fn the_listing_and_the_page_say_why_source_is_left_out() {
         load(&mut recording, 50, 1, Some(omitted));
         let profile = recording.profile();
         assert!(listing(&profile).contains(why));
-        assert!(export(&profile, |_| recording.profile()).contains(why));
+        assert!(export(&profile).contains(why));
     }
 }
 
@@ -84,8 +84,7 @@ fn no_source_removes_every_secret_and_keeps_the_figures() {
         let profile = read(&Options { no_source, ..Options::default() });
         assert_eq!(functions(&profile), [("(main)", 2, 2), ("(main)", 1, 1)]);
         assert_eq!(profile.lines.len(), 2);
-        let (views, mut counts) =
-            ([export(&profile, read), listing(&profile), report(&profile)], vec![]);
+        let (views, mut counts) = ([export(&profile), listing(&profile), report(&profile)], vec![]);
         PcCounts::from(profile).write(&mut counts).unwrap();
         let all = views.concat() + str::from_utf8(&counts).unwrap();
         for secret in ["text", "operand", "label", "machine code"] {

@@ -5,7 +5,6 @@ use opscope_format::record::{
     Ending, Process, ProcessEnd, Text, ThreadTime, Unrecorded, VmProcess,
 };
 use opscope_format::{Spot, Status};
-use opscope_report::profile::Activity;
 use opscope_report::synthetic::Recording;
 use serde_json::json;
 
@@ -93,7 +92,7 @@ fn each_kind_of_early_ending_has_one_line_and_the_run_stays_complete() {
          recorder.",
         "8 child processes or started programs are not in the recording.",
     ];
-    assert_eq!(profile.caveats(), expected);
+    assert_eq!(crate::view::problems(&profile), expected);
 }
 
 #[test]
@@ -112,17 +111,11 @@ fn waiting_and_preempted_are_kept_in_every_state() {
     for place in [&figures["samples"], &figures["lines"][0]] {
         assert_eq!((&place["waiting"], &place["preempted"]), (&json!(70), &json!(7)));
     }
-    let parts = profile.lines[0].charge.by_activity().map(|(it, weight)| (it, weight.samples));
-    let expected = [
-        (Activity::Code, 100),
-        (Activity::Helper, 200),
-        (Activity::Host, 400),
-        (Activity::Waiting, 70),
-        (Activity::Preempted, 7),
-    ];
-    assert_eq!(parts, expected);
+    let charge = profile.lines[0].charge;
+    let parts = [charge.on_cpu(), charge.helper, charge.host, charge.host_on_cpu];
+    assert_eq!(parts.map(|it| it.samples), [700, 222, 444, 400]);
     let report = report(&profile);
-    for row in ["30.0 ms    (waiting, among these)", "40.0 ms    waiting", "7.00 ms  (preempted"] {
+    for row in ["30.0 ms    waiting", "40.0 ms    waiting", "7.00 ms  preempted"] {
         assert!(report.contains(row), "{report}");
     }
 }

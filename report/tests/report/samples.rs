@@ -4,8 +4,8 @@ use opscope_format::Flags;
 use opscope_format::State::{Helper, Host, Interpreter, Jit};
 use opscope_format::record::{self, Bucket, FlagName, Gap, Lost, Tally, Text};
 use opscope_format::{Spot, Status};
+use opscope_report::Profile;
 use opscope_report::synthetic::{Recording, spot};
-use opscope_report::{Options, Profile};
 use serde_json::json;
 
 use crate::view::{functions, json, read, report, stacks};
@@ -26,7 +26,7 @@ fn splits_between_vm_and_host_and_between_flags_are_exact() {
     recording.sample(3, Host, &[f.at(1), sleep]).status = Status::Waiting;
     let report = json(&recording.sample(7, Host, &[f.at(1), sleep]).profile());
     let samples = json!({"total": 40, "interpreter": 20, "jit": 6, "helper": 4, "host": 10,
-        "idle": 0, "waiting": 7, "preempted": null, "unattributed": 0, "missed": 0});
+        "idle": 0, "waiting": 7, "preempted": null, "unattributed": 0, "borrowed": 0, "missed": 0});
     assert_eq!(report["samples"], samples);
     let flags = json!([{"flag": 17, "name": "render", "samples": 30}, {"flag": 0, "name": null, "samples": 10}]);
     assert_eq!(report["flags"], flags);
@@ -100,9 +100,7 @@ fn vms_show_together_or_by_name_or_number() {
         recording.ticks(ticks, f.at(0));
     }
     let bytes = recording.record(record::Vm { vm: 2, space: 0, name: Text(b"worker") }).finish();
-    let only = |vm: &str| {
-        Profile::read(&bytes[..], &Options { vm: Some(vm.into()), ..Options::default() })
-    };
+    let only = |vm: &str| Profile::read(&bytes[..], &crate::view::of_vm(Some(vm)));
     assert_eq!(functions(&read(&bytes).unwrap()), [("f", 7, 7)]);
     assert_eq!(functions(&only("worker").unwrap()), [("f", 6, 6)]);
     assert_eq!(only("3").unwrap().states.total().samples, 4);
@@ -135,7 +133,10 @@ fn a_capture_that_begins_midway_resolves_tallies_by_later_definitions() {
     assert_eq!(stacks(&profile), ["[unknown] 3", "f 30", "f;[native] 10"]);
     assert_eq!((&*profile.opcodes[0].name, profile.opcodes[0].all.nanos), ("ADD", 66_000_000));
     assert_eq!((profile.lines.len(), profile.tables.blocks.len()), (2, 1));
-    assert_eq!(profile.caveats(), ["Incomplete: the recording starts after its run began."]);
+    assert_eq!(
+        crate::view::problems(&profile),
+        ["Incomplete: the recording starts after its run began."]
+    );
 }
 
 #[test]

@@ -4,11 +4,22 @@ use std::collections::BTreeMap;
 use std::io;
 
 use opscope_report::page::Page;
-use opscope_report::{Error, Options, Profile, summary};
+use opscope_report::{Error, Filter, Options, Profile, summary};
 use serde_json::Value;
 
 pub fn read(bytes: &[u8]) -> Result<Profile, Error> {
     Profile::read(bytes, &Options::default())
+}
+
+/// The options for the VM with this name or number, or else for all.
+pub fn of_vm(vm: Option<&str>) -> Options {
+    Options { filter: Filter { vm: vm.map(Into::into), ..Filter::default() }, ..Options::default() }
+}
+
+/// What its caveats say is wrong. Each must have a remedy too.
+pub fn problems(profile: &Profile) -> Vec<String> {
+    assert!(profile.caveats().iter().all(|it| it.remedy.ends_with('.')));
+    profile.caveats().into_iter().map(|it| it.problem).collect()
 }
 
 pub fn json(profile: &Profile) -> Value {
@@ -30,11 +41,11 @@ pub fn report(profile: &Profile) -> String {
 /// Each stack with samples, as `outer;inner samples`, in alphabetical order.
 pub fn stacks(profile: &Profile) -> Vec<String> {
     let mut stacks = BTreeMap::<String, u64>::new();
-    for (id, node) in profile.tree.iter().filter(|(_, node)| !node.own.all.is_zero()) {
+    for (id, node) in profile.tree.iter().filter(|(_, node)| !node.own.is_zero()) {
         let mut names: Vec<_> =
             profile.tree.stack(id).map(|it| &*profile.tables[it.function].name).collect();
         names.reverse();
-        *stacks.entry(names.join(";")).or_default() += node.own.all.samples;
+        *stacks.entry(names.join(";")).or_default() += node.own.samples;
     }
     stacks.into_iter().map(|(stack, samples)| format!("{stack} {samples}")).collect()
 }

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use opscope_report::Profile;
-use opscope_report::profile::{Charge, States};
+use opscope_report::time::{Charge, States};
 use opscope_std::Options;
 
 use crate::child;
@@ -73,7 +73,7 @@ fn a_single_cpu_gets_a_lower_rate_and_still_tells_waiting() {
             libc::CPU_SET(libc::sched_getcpu() as usize, &mut cpus);
             assert_eq!(libc::sched_setaffinity(0, size_of_val(&cpus), &cpus), 0);
         }
-        assert_eq!(Rig::new().record(Options::default()).finish().hz_asked(), Some(1000));
+        assert_eq!(Rig::new().record(Options::default()).finish().heading.hz_asked, Some(1000));
         tell_waiting_from_work();
     }));
 }
@@ -175,7 +175,7 @@ fn the_cpu_time_of_brief_threads_is_recorded_without_any_tick_and_none_is_missed
     }
     recording.stop().unwrap();
     let profile = so_far(&sink.bytes());
-    let cpu = profile.tables.cpu_nanos().unwrap();
+    let cpu = profile.heading.cpu_nanos.unwrap();
     assert!((100_000_000..130_000_000).contains(&cpu), "{cpu}");
     assert_eq!((profile.states.missed, profile.caveats()), (0, Vec::new()));
 }
@@ -207,7 +207,7 @@ fn a_vm_that_moves_without_saying_so_shows_no_false_waiting_or_cpu_time() {
     };
     thread::spawn(run).join().unwrap();
     let profile = take.finish();
-    assert_eq!(profile.tables.cpu_nanos(), None);
+    assert_eq!(profile.heading.cpu_nanos, None);
     let waiting = profile.states.waiting.unwrap_or_default();
     assert!(waiting.share(profile.states.interpreter) < 0.1, "{:?}", profile.states);
 }
@@ -235,7 +235,7 @@ fn nested_vms_that_poll_and_sleep_keep_their_waiting_and_their_cpu_time() {
         let profile = take.finish();
         let _ = (sleeper.kill(), sleeper.wait());
         let [polling, sleeping] = [2, 3].map(|number| line(&profile, number));
-        assert!(profile.tables.cpu_nanos().is_some());
+        assert!(profile.heading.cpu_nanos.is_some());
         assert!(
             polling.waiting.share(polling.all) < 0.4 && !sleeping.waiting.is_zero(),
             "{polling:?} {sleeping:?}"

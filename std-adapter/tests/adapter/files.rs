@@ -103,7 +103,7 @@ fn the_environment_turns_recording_on_and_sets_its_options() {
     assert!(!path.exists());
 
     assert_eq!(child::finish(command.env("OPSCOPE_HZ", "250")), "true false false");
-    assert_eq!(read(&fs::read(&path).unwrap()).hz_asked(), Some(250));
+    assert_eq!(read(&fs::read(&path).unwrap()).heading.hz_asked, Some(250));
     command.env("OPSCOPE_COUNTS", "1").env("OPSCOPE_GC", "1");
     assert_eq!(child::finish(&mut command), "true true true");
 }

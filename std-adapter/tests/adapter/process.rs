@@ -110,7 +110,7 @@ fn a_stopped_process_reports_missed_ticks_and_no_burst() {
     running.signal(libc::SIGCONT);
     eventually(|| profile(&path).states.missed >= 500);
     let profile = profile(&path);
-    let due = profile.tables.nanos() / 1_000_000;
+    let due = profile.heading.nanos / 1_000_000;
     assert!(profile.states.total().samples + 400 < due, "{:?} of {due}", profile.states);
 }
 

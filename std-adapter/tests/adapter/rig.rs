@@ -125,5 +125,7 @@ pub fn eventually(mut done: impl FnMut() -> bool) {
 
 /// What an unfinished recording holds so far.
 pub fn so_far(recording: &[u8]) -> Profile {
-    Profile::read(recording, &Default::default()).unwrap_or_default()
+    // A recording with no byte yet is refused. One with only the first of a packet is empty.
+    let recording = if recording.is_empty() { &opscope_format::packet::MAGIC } else { recording };
+    Profile::read(recording, &Default::default()).unwrap()
 }

@@ -86,7 +86,7 @@ fn callers_that_are_only_ever_walked_get_their_names() {
             });
         }
         let profile = take.finish();
-        let total = |row: &opscope_report::profile::FunctionSamples| {
+        let total = |row: &opscope_report::time::FunctionSamples| {
             (profile.tables[row.function].name.clone(), row.total.samples)
         };
         let expected = figures([("print", 400), ("leaf", 400), ("often", 300), ("seldom", 100)]);

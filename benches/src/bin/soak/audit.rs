@@ -30,7 +30,7 @@ pub fn run(ledger: &Ledger, profile: &Profile) -> Result<()> {
         "{} VMs ran {} chunks in {:.0} s",
         ledger.vms,
         ledger.chunks,
-        profile.tables.nanos() as f64 / 1e9
+        profile.heading.nanos as f64 / 1e9
     );
     println!("{} instructions, {} GC events", counts.executed(), heap.events);
     println!(

@@ -254,7 +254,7 @@ fn a_file_has_the_real_path_and_the_hash_that_it_had_when_it_was_loaded() {
     std::os::unix::fs::symlink("inner/real.lua", project.path("link.lua")).unwrap();
     for runner in [EXACT, EXACT_HOST, "$0 lua --quiet --counts --no-source"] {
         assert_eq!(run(&mut project.under(runner, ""), ""), Outcome::success(""));
-        let files = project.profile().tables.files;
+        let files = &project.profile().tables.files;
         for (name, text) in texts {
             let path = project.path(name).canonicalize().unwrap();
             let path = Some(path.as_os_str().as_encoded_bytes());

@@ -48,7 +48,7 @@ fn all_five_systems_reach_the_recording() {
     assert_eq!((flag.flag, flag.name.as_deref(), flag.weight.samples), (20, Some("busy"), 6));
     assert_eq!(profile.tables.runs[0].program, "a script");
     assert_eq!(profile.tables.vms[0].name, "worker");
-    assert_eq!(profile.tables.measurements[0].event, "page_faults");
+    assert_eq!(profile.counters[0].event, "page_faults");
 
     let heap = profile.heap.unwrap();
     let site = heap.sites.iter().find(|site| site.key.line == Some(2)).unwrap();

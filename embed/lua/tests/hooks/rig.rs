@@ -164,11 +164,11 @@ pub fn profile(options: Options, script: &str) -> Profile {
 /// The samples of each stack, as its names from the root down, joined by spaces.
 pub fn stacks(profile: &Profile) -> BTreeMap<String, u64> {
     let mut stacks = BTreeMap::new();
-    for (leaf, node) in profile.tree.iter().filter(|(_, node)| node.own.all.samples > 0) {
+    for (leaf, node) in profile.tree.iter().filter(|(_, node)| node.own.samples > 0) {
         let frames = profile.tree.stack(leaf);
         let mut names: Vec<_> = frames.map(|frame| &*profile.tables[frame.function].name).collect();
         names.reverse();
-        *stacks.entry(names.join(" ")).or_default() += node.own.all.samples;
+        *stacks.entry(names.join(" ")).or_default() += node.own.samples;
     }
     stacks
 }

@@ -11,7 +11,7 @@ mod serial_line;
 
 use opscope_report::Profile;
 use opscope_report::counts::FunctionCounts;
-use opscope_report::profile::FunctionSamples;
+use opscope_report::time::FunctionSamples;
 use opscope_std::{MemorySink, Options, Profiler, Recording};
 use tiny_vm::{Counting, HostFunction, Profiled, Program};
 

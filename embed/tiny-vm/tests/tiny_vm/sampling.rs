@@ -21,10 +21,10 @@ fn profile(functions: &[Function], argument: i32) -> Profile {
 
 /// Each stack, outermost first, with its samples.
 fn stacks(profile: &Profile) -> Vec<(Vec<&str>, u64)> {
-    let leaves = profile.tree.iter().filter(|(_, node)| !node.own.all.is_zero());
+    let leaves = profile.tree.iter().filter(|(_, node)| !node.own.is_zero());
     let mut stacks = Vec::from_iter(leaves.map(|(id, node)| {
         let names = profile.tree.stack(id).map(|node| &*profile.tables[node.function].name);
-        (Vec::from_iter(names).into_iter().rev().collect(), node.own.all.samples)
+        (Vec::from_iter(names).into_iter().rev().collect(), node.own.samples)
     }));
     stacks.sort();
     stacks

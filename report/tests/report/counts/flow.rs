@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
+use opscope_report::Profile;
 use opscope_report::counts::FunctionCounts;
-use opscope_report::{Options, Profile};
 
 use super::*;
 
@@ -163,7 +163,7 @@ fn totals_replace_earlier_ones_and_add_over_vms_reloads_and_runs() {
     let two_runs = recording.finish().repeat(2);
 
     let executions = |vm: Option<&str>| {
-        let options = Options { vm: vm.map(Into::into), ..Options::default() };
+        let options = crate::view::of_vm(vm);
         only_function(&Profile::read(&two_runs[..], &options).unwrap()).executed()
     };
     assert_eq!(executions(None), 2 * ((1 << 40) + 23));
@@ -202,5 +202,8 @@ fn a_block_with_a_lost_instruction_is_left_out_and_told_of() {
     set(&mut recording, Code { code, start: 0x1000 }, &[4]);
     let profile = recording.profile();
     assert!(profile.counts.as_ref().unwrap().functions.is_empty());
-    assert_eq!(profile.caveats(), ["The counts lack 1 block of code whose definition is lost."]);
+    assert_eq!(
+        crate::view::problems(&profile),
+        ["The counts lack 1 block of code whose definition is lost."]
+    );
 }

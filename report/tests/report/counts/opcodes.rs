@@ -126,5 +126,5 @@ fn a_patched_instruction_counts_for_its_last_opcode_and_is_marked() {
     assert_eq!(figures("ADD"), (0, true, None));
     assert_eq!(figures("RETURN"), (1000, false, None));
     assert_eq!(profile.counts.as_ref().unwrap().pairs[0].first, "ADD_INT");
-    assert!(profile.caveats()[0].contains("approximate"));
+    assert!(crate::view::problems(&profile)[0].contains("approximate"));
 }

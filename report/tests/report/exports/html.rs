@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use opscope_format::record::{Count, Counting, Measurement, Text};
 use opscope_report::export::html;
 use opscope_report::synthetic::Recording;
-use opscope_report::{Options, Profile};
 use serde_json::{Value, json};
 
 use super::{Stacks, add_up, every_state, read, traced};
@@ -13,8 +12,7 @@ use super::{Stacks, add_up, every_state, read, traced};
 /// The data of the page, up to where a browser takes it to end.
 fn export(recording: &[u8]) -> Value {
     let mut out = Vec::new();
-    let again = |options: &Options| Profile::read(recording, options);
-    html::write(&read(recording), again, &mut out).unwrap();
+    html::write(&read(recording), &mut out).unwrap();
     let page = String::from_utf8(out).unwrap();
     assert_eq!([page.matches("<script").count(), page.matches("</script").count()], [2, 2]);
     let (_, rest) = page.split_once(r#"<script id="data" type="application/json">"#).unwrap();

@@ -1,6 +1,6 @@
 //! pprof's format. That our messages are pprof's own is for `.ci/checks/viewers` to show.
 
-#[path = "../../../src/export/pprof/messages.rs"]
+#[path = "../../../src/views/exports/pprof/messages.rs"]
 mod messages;
 
 use std::io::Read;

@@ -78,9 +78,9 @@ fn a_vm_known_by_its_trace_alone_has_a_number_in_every_reading() {
     recording.vm = 9;
     recording.trace([new(64, 1)]).add_vm("last");
     for heap in [false, true] {
-        let options = Options { heap, vm: Some("3".into()), ..Options::default() };
-        let tables = Profile::read(&recording.finish()[..], &options).unwrap().tables;
-        assert_eq!(Vec::from_iter(tables.selected_vms().map(|(_, vm)| &vm.name)), ["last"]);
+        let options = Options { heap, ..crate::view::of_vm(Some("3")) };
+        let Profile { tables, vms, .. } = Profile::read(&recording.finish()[..], &options).unwrap();
+        assert_eq!(Vec::from_iter(vms.iter().map(|it| &tables[it.vm].name)), ["last"]);
     }
 }
 
@@ -116,12 +116,11 @@ fn live_bytes_that_differ_from_the_vms_total_are_told() {
     let (mut recording, _) = started(Deaths::Explicit);
     let total = |bytes| Event::Total { bytes, time: 1 };
     let profile = recording.trace([new(64, 10), total(10), total(13), total(9)]).profile();
-    let heap = profile.heap.unwrap();
     assert_eq!(
-        heap.warnings(&profile.tables),
+        crate::view::problems(&profile),
         [
             "Live bytes differ from the VM's own total at 2 of 3 checks, by up to 3 B.",
-            "These may be wrong: what is alive, the peak heap.",
+            "These GC figures may be wrong: what is alive, the peak heap.",
         ]
     );
 }

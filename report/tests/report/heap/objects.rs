@@ -80,7 +80,7 @@ fn vms_and_runs_with_the_same_addresses_add_up_or_show_alone() {
     recording.trace([new(64, 7), new(128, 7), free(64)]).vm = 0;
     let twice = recording.trace([new(128, 10)]).finish().repeat(2);
     let read = |vm: Option<&str>| {
-        let options = Options { heap: true, vm: vm.map(String::from), ..Options::default() };
+        let options = Options { heap: true, ..crate::view::of_vm(vm) };
         Profile::read(&twice[..], &options).unwrap().heap.unwrap()
     };
     let (all, worker) = (read(None), read(Some("worker")));

@@ -45,7 +45,7 @@ fn sheet(recording: &Recording, name: &str) -> String {
 #[test]
 fn the_screen_has_totals_sites_types_and_what_is_alive() {
     let (profile, mut out) = (recording(b"Po\x1b[2Jint").profile(), Vec::new());
-    profile.heap.unwrap().show(&mut Page::new(&mut out, false), &profile.tables, 6).unwrap();
+    profile.heap.as_ref().unwrap().show(&mut Page::new(&mut out, false), &profile, 6).unwrap();
     let expected = r"GC trace of 23 events
   allocated    5 objects, 4.1 KiB
   still alive  2 objects, 1.2 KiB

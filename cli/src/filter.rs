@@ -1,0 +1,92 @@
+//! The options that choose a part of a recording, which are the same in every command.
+
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp, civil};
+use opscope_report::{Filter, Time, text};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct Filters {
+    /// Only the VM with this name or number
+    #[arg(long)]
+    vm: Option<String>,
+    /// Only time on a CPU: not waiting, preempted or idle
+    #[arg(long)]
+    cpu: bool,
+    /// Only after this time: seconds since the start, 14:05:30, or 2027-03-01T14:05
+    #[arg(long, value_name = "S", value_parser = time)]
+    from: Option<Time>,
+    /// Only up to this time
+    #[arg(long, value_name = "S", value_parser = time)]
+    to: Option<Time>,
+    /// Only the last so many seconds, or a length such as 5m
+    #[arg(long, value_name = "S", value_parser = length, conflicts_with = "from")]
+    last: Option<Duration>,
+    /// Only samples whose highest flag has this number or name; may be repeated
+    #[arg(long, value_name = "N")]
+    flag: Vec<String>,
+    /// Only samples with this label; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    label: Vec<(String, String)>,
+    /// Only stacks with this function: a name or part of it, FILE:LINE or FILE; may be repeated
+    #[arg(long, value_name = "F")]
+    focus: Vec<String>,
+    /// Only stacks without this function; may be repeated
+    #[arg(long, value_name = "F")]
+    ignore: Vec<String>,
+}
+
+impl From<&Filters> for Filter {
+    fn from(filters: &Filters) -> Self {
+        let &Filters { ref vm, cpu, from, to, last, ref flag, ref label, ref focus, ref ignore } =
+            filters;
+        let (vm, flags, labels) = (vm.clone(), flag.clone(), label.clone());
+        Self {
+            vm,
+            cpu,
+            from,
+            to,
+            last,
+            flags,
+            labels,
+            focus: focus.clone(),
+            ignore: ignore.clone(),
+        }
+    }
+}
+
+fn length(word: &str) -> Result<Duration, &'static str> {
+    let seconds = word.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
+    let with_units = || word.parse::<SignedDuration>().ok()?.try_into().ok();
+    // The library would read 14:05:30 as a length too.
+    let length = seconds.or_else(with_units).filter(|_| !word.contains(':'));
+    length.ok_or("give seconds, such as 2.5, or a length with units, such as 1h30m")
+}
+
+fn time(word: &str) -> Result<Time, &'static str> {
+    let local = || word.parse::<civil::DateTime>().ok()?.to_zoned(TimeZone::system()).ok();
+    let dated = || word.parse::<Timestamp>().ok().or_else(|| Some(local()?.timestamp()));
+    let of_day = || {
+        let clock = format!("{}{word}", if word.find(':') == Some(1) { "0" } else { "" });
+        let clock = clock.parse::<civil::Time>().ok()?.duration_since(civil::Time::midnight());
+        Some(Time::OfDay { clock: clock.try_into().ok()?, utc_offset })
+    };
+    (length(word).ok().map(Time::SinceStart))
+        .or_else(|| Some(Time::Unix(dated()?.as_duration().try_into().ok()?)))
+        .or_else(of_day)
+        .ok_or("give seconds since the start, such as 2.5, or a time of day, such as 14:05:30")
+}
+
+fn utc_offset(unix_time: i64) -> i32 {
+    Timestamp::from_second(unix_time).map_or(0, |at| TimeZone::system().to_offset(at).seconds())
+}
+
+fn label(word: &str) -> Result<(String, String), &'static str> {
+    let (key, value) =
+        word.split_once('=').ok_or("give a key and a value, such as route=/login")?;
+    // Text copied from a report is already safe.
+    let safe = |it: &str| if it.contains("\\x") { it.into() } else { text::name(it.as_bytes()) };
+    Ok((safe(key), safe(value)))
+}

@@ -1,0 +1,328 @@
+//! What a reader must know before trusting a profile's figures, and what to do about it.
+
+use std::fmt;
+
+use super::Profile;
+use super::heap::{Doubts, Figure};
+use super::tables::{Ending, Losses, Reading, Run};
+use crate::text::{self, count, counted};
+
+/// The share of due ticks that may be missed without a word, as the achieved rate shows it.
+const FEW_MISSED: f64 = 0.05;
+/// As many can be missed while the sampling thread starts.
+const START_UP_MISSED: f64 = 5.0;
+
+/// One way in which a profile falls short. It displays as its problem and then its remedy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Caveat {
+    /// The figures that it touches.
+    pub topic: Topic,
+    /// What is wrong, as a sentence.
+    pub problem: String,
+    /// What to do about it, as a sentence.
+    pub remedy: &'static str,
+}
+
+/// The figures that a [`Caveat`] touches. A view shows the caveats of what it shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    /// All of them.
+    Recording,
+    /// Those that come from samples.
+    Samples,
+    /// The call tree, and so flame graphs and exported stacks.
+    Tree,
+    /// The hardware and kernel counters.
+    Counters,
+    /// The exact counts.
+    Counts,
+    /// Those that come from a GC trace.
+    Heap,
+}
+
+impl fmt::Display for Caveat {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.problem, self.remedy)
+    }
+}
+
+impl Profile {
+    /// Each way in which it falls short. Most profiles have none.
+    pub fn caveats(&self) -> Vec<Caveat> {
+        let mut list = List { profile: self, caveats: Vec::new() };
+        list.recording();
+        list.processes();
+        list.samples();
+        list.filter();
+        list.counts();
+        list.heap();
+        list.caveats
+    }
+
+    /// Its caveats about the whole recording, and about any of `topics`.
+    pub fn caveats_about(&self, topics: &[Topic]) -> Vec<Caveat> {
+        let mut caveats = self.caveats();
+        caveats.retain(|it| it.topic == Topic::Recording || topics.contains(&it.topic));
+        caveats
+    }
+}
+
+struct List<'a> {
+    profile: &'a Profile,
+    caveats: Vec<Caveat>,
+}
+
+impl List<'_> {
+    fn add(&mut self, topic: Topic, problem: impl Into<String>, remedy: &'static str) {
+        self.caveats.push(Caveat { topic, problem: problem.into(), remedy });
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.profile.heading.runs.iter().map(|&run| &self.profile.tables[run])
+    }
+
+    fn lost_by_vms(&self, part: fn(&Losses) -> u64) -> u64 {
+        let Profile { vms, tables, .. } = self.profile;
+        vms.iter().map(|it| part(&tables[it.vm].losses)).fold(0, u64::saturating_add)
+    }
+
+    fn lost_by_runs(&self, part: fn(&Run) -> u64) -> u64 {
+        self.runs().map(part).fold(0, u64::saturating_add)
+    }
+
+    fn recording(&mut self) {
+        if self.profile.tables.cut || self.runs().any(|run| !run.ended) {
+            self.add(
+                Topic::Recording,
+                "Incomplete: the recording stops before its run ended.",
+                "If the program is still running, read it again later; otherwise record it again.",
+            );
+        }
+        if self.runs().any(|run| !run.began) {
+            self.add(
+                Topic::Recording,
+                "Incomplete: the recording starts after its run began.",
+                "To see the start, begin to capture before the program does.",
+            );
+        }
+        if let packets @ 1.. = self.lost_by_runs(|run| run.lost_packets) {
+            let packets = counted(packets, "packet");
+            self.add(
+                Topic::Recording,
+                format!("Incomplete: {packets} of the recording lost or damaged."),
+                "Copy the file again in binary mode, or check the serial line's speed.",
+            );
+        }
+        if let lost @ 1.. = self.lost_by_runs(|run| run.losses.code) {
+            let lost = counted(lost, "code definition");
+            self.add(
+                Topic::Recording,
+                format!("The recorder had no room for {lost}; their samples are unattributed."),
+                "Keep less code loaded at a time, or in firmware, enlarge the code table.",
+            );
+        }
+    }
+
+    /// The ways in which processes left the recording early, or never joined it.
+    fn processes(&mut self) {
+        let Profile { tables, heading, .. } = self.profile;
+        let processes =
+            tables.processes.iter().filter(|it| heading.runs.binary_search(&it.run).is_ok());
+        for (ending, what, remedy) in [
+            (
+                Ending::Vanished,
+                "killed, crashed or called _exit; the recording has every sample up to then",
+                "To see how it ended, add --last 1.",
+            ),
+            (
+                Ending::Replaced,
+                "replaced by exec; the recording has every sample up to then",
+                "To see the program that took over, record that one.",
+            ),
+            (
+                Ending::Damaged,
+                "not followed to the end, after overwriting the memory shared with the recorder",
+                "Look for a stray write in its native code, as with AddressSanitizer.",
+            ),
+        ] {
+            let mut those = processes.clone().filter(|process| process.ending == Some(ending));
+            let Some(first) = those.next().map(|process| process.pid) else { continue };
+            let problem = match those.count() as u64 {
+                0 => format!("Process {first} was {what}."),
+                more => format!("Process {first} and {} were {what}.", counted(more, "other")),
+            };
+            self.add(Topic::Recording, problem, remedy);
+        }
+        let problem = match processes.map(|it| it.unrecorded).fold(0, u64::saturating_add) {
+            0 => return,
+            1 => "1 child process or started program is not in the recording.".into(),
+            many => format!(
+                "{} child processes or started programs are not in the recording.",
+                count(many)
+            ),
+        };
+        self.add(Topic::Recording, problem, "Record each that matters by itself, and merge them.");
+    }
+
+    fn samples(&mut self) {
+        let Profile { states, tree, .. } = self.profile;
+        if self.runs().any(|run| run.hz.is_none()) {
+            self.add(
+                Topic::Samples,
+                "A run's sampling rate is not in the recording, so its samples weigh no time.",
+                "Capture for longer, until the firmware repeats it.",
+            );
+        }
+        let (taken, missed) = (states.periods as f64, states.missed as f64);
+        if missed > (FEW_MISSED * (taken + missed)).max(START_UP_MISSED) {
+            let share = text::percent(missed / (taken + missed));
+            self.add(
+                Topic::Samples,
+                format!(
+                    "{share} of the ticks were missed: the program was stopped or the sampler was \
+                     short of CPU, which can skew the shares."
+                ),
+                "Record at a lower rate, such as --hz 1000, or on a quieter machine.",
+            );
+        }
+        if self.runs().any(|run| run.cpu == Reading::Failed) {
+            self.add(
+                Topic::Samples,
+                "The CPU time of a VM's thread could not be read, so none is shown.",
+                "Record on Linux with /proc mounted, and bind a VM again when it changes threads.",
+            );
+        }
+        if let lost @ 1.. = self.lost_by_vms(|lost| lost.walks) {
+            let lost = counted(lost, "call stack");
+            self.add(
+                Topic::Samples,
+                format!("The recorder had no room for {lost}; their samples have no callers."),
+                "Record at a lower rate, or to a faster disk.",
+            );
+        }
+        if !tree.pruned.is_zero() {
+            let share = text::percent(tree.pruned.share(tree.total()));
+            self.add(
+                Topic::Tree,
+                format!(
+                    "There are too many different stacks to keep. In {share} of the time, [pruned] \
+                     stands for some callers; self times and the report's totals are exact."
+                ),
+                "To see more of one part, add --focus, or --from and --to.",
+            );
+        }
+    }
+
+    /// What the filter could not do, or has left out.
+    fn filter(&mut self) {
+        let Profile { figures, vms, states, counters, counts, heap, .. } = self.profile;
+        let filter = self.profile.filter();
+        for absent in &figures.selection.absent {
+            self.add(
+                Topic::Samples,
+                format!("The recording has no function {absent} to focus on or to ignore."),
+                "Check the name against the report's.",
+            );
+        }
+        let has_no_stacks = vms.iter().any(|it| !it.stacks && !it.states.running().is_zero());
+        if filter.needs_stacks() && has_no_stacks {
+            self.add(
+                Topic::Samples,
+                "A VM has no call stacks, so --focus and --ignore see only the running function.",
+                "Record with stacks to include what a function calls.",
+            );
+        }
+        if filter.cpu && states.preempted.is_none() {
+            self.add(
+                Topic::Samples,
+                "The recording does not tell when a VM was preempted, so --cpu includes that time.",
+                "Record again on Linux, with this release.",
+            );
+        }
+        if counters.is_empty() && self.runs().any(|run| !run.measurements.is_empty()) {
+            self.add(
+                Topic::Counters,
+                "The counters are totals for a whole run, so they are left out of a part of one.",
+                "To see them, leave out the filter.",
+            );
+        }
+        if counts.is_none() && vms.iter().any(|it| figures.counting.has(it.vm)) {
+            self.add(
+                Topic::Counts,
+                "The exact counts are totals for a whole VM, so they are left out of a part of one.",
+                "To see them, filter by --vm alone.",
+            );
+        }
+        if heap.is_none() && vms.iter().any(|it| figures.heap.has(it.vm)) {
+            self.add(
+                Topic::Heap,
+                "The GC trace cannot be filtered in this way, so it is left out.",
+                "To see it, filter by --vm alone.",
+            );
+        }
+    }
+
+    fn counts(&mut self) {
+        let Some(counts) = &self.profile.counts else { return };
+        if counts.lost_blocks != 0 {
+            let blocks = counted(counts.lost_blocks, "block");
+            self.add(
+                Topic::Counts,
+                format!("The counts lack {blocks} of code whose definition is lost."),
+                "Use a complete recording.",
+            );
+        }
+        if counts.opcodes.iter().any(|opcode| opcode.patched) {
+            self.add(
+                Topic::Counts,
+                "The executions of a patched instruction all go to its last opcode, so figures \
+                 with ~ and the pairs are approximate.",
+                "For exact ones, start to count once the code has warmed up.",
+            );
+        }
+    }
+
+    fn heap(&mut self) {
+        let Some(doubts) = self.profile.heap.as_ref().map(|heap| &heap.doubts) else { return };
+        let Doubts { dropped, gaps, unmatched, checks, disagreements, .. } = *doubts;
+        let of_hooks = "If no events are missing, a GC hook of the VM is wrong; report it there.";
+        if gaps != 0 {
+            let (places, dropped) = (counted(gaps, "place"), count(dropped));
+            self.add(
+                Topic::Heap,
+                format!("GC events are missing in {places}; the VM dropped {dropped}."),
+                "Record to a faster disk or line, or trace only the pauses.",
+            );
+        }
+        if unmatched != 0 {
+            let events = counted(unmatched, "GC event");
+            let problem = format!("{events} did not fit the objects that were alive.");
+            self.add(Topic::Heap, problem, of_hooks);
+        }
+        if disagreements != 0 {
+            let problem = format!(
+                "Live bytes differ from the VM's own total at {} of {}, by up to {}.",
+                count(disagreements),
+                counted(checks, "check"),
+                text::bytes(doubts.worst_disagreement),
+            );
+            self.add(Topic::Heap, problem, of_hooks);
+        }
+        if !doubts.touched.is_empty() {
+            let figures = Vec::from_iter(doubts.touched.iter().map(|&it| describe(it))).join(", ");
+            let problem = format!("These GC figures may be wrong: {figures}.");
+            self.add(Topic::Heap, problem, "Rely on the others, or record again.");
+        }
+    }
+}
+
+fn describe(figure: Figure) -> &'static str {
+    match figure {
+        Figure::Allocated => "what was allocated",
+        Figure::Live => "what is alive",
+        Figure::Lifetimes => "survival and lifetimes",
+        Figure::Pauses => "pauses and collections",
+        Figure::Peak => "the peak heap",
+        Figure::Final => "the final heap",
+    }
+}

@@ -1,0 +1,158 @@
+//! A [`Filter`] in the terms of one recording: its VMs, flags, functions and times.
+
+mod window;
+
+use std::collections::BTreeSet;
+
+use opscope_format::Status;
+
+pub(crate) use window::{Slices, Window};
+
+use super::pattern::Pattern;
+use super::tables::{Function, RunId, Tables, Vm, VmId};
+use super::time::Context;
+use super::{Filter, Options};
+use crate::{Error, text};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selection {
+    pub(crate) filter: Filter,
+    /// For each VM, whether it is selected, unless all are.
+    vms: Option<Vec<bool>>,
+    /// For each VM, a bit for each highest flag that is selected, unless all are.
+    flags: Option<Vec<u64>>,
+    /// For each run, the time that is selected.
+    windows: Vec<Window>,
+    /// How that time is divided, if [`Options::slices`] asks for that.
+    pub(crate) slices: Option<Slices>,
+    focus: Vec<Pattern>,
+    ignore: Vec<Pattern>,
+    /// The functions to focus on or to ignore that the recording does not have.
+    pub(super) absent: Vec<String>,
+}
+
+/// What the functions on a stack mean to a filter.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Marks {
+    focused: bool,
+    ignored: bool,
+}
+
+impl Selection {
+    /// The selection of options that do not [need a first reading](Options::read_twice).
+    pub(crate) fn plain(options: &Options) -> Self {
+        Self { filter: options.filter.clone(), ..Self::default() }
+    }
+
+    /// The selection of a filter's time alone.
+    pub(crate) fn of_time(filter: &Filter, tables: &Tables) -> Result<Self, Error> {
+        Ok(Self { windows: window::of_runs(filter, &tables.runs)?, ..Self::default() })
+    }
+
+    /// The selection in a recording that defines `tables`.
+    pub(crate) fn new(options: &Options, tables: &Tables) -> Result<Self, Error> {
+        let filter = &options.filter;
+        let mut absent = Vec::new();
+        let mut patterns = |wanted: &[String]| {
+            let found = wanted.iter().filter_map(|wanted| {
+                let pattern = Pattern::choose(wanted, tables.functions.iter());
+                absent.extend(pattern.is_none().then(|| text::name(wanted.as_bytes())));
+                pattern
+            });
+            found.collect::<Vec<_>>()
+        };
+        let (focus, ignore) = (patterns(&filter.focus), patterns(&filter.ignore));
+        if focus.is_empty() && !filter.focus.is_empty() {
+            let why = format!("the recording has no function {}", absent[0]);
+            return Err(Error::nothing_selected(filter, why));
+        }
+        let windows = window::of_runs(filter, &tables.runs)?;
+        Ok(Self {
+            filter: filter.clone(),
+            vms: filter.vm.as_deref().map(|wanted| choose_vms(wanted, tables)).transpose()?,
+            flags: (!filter.flags.is_empty())
+                .then(|| tables.vms.iter().map(|vm| choose_flags(&filter.flags, vm)).collect()),
+            slices: options.slices.then(|| Slices::new(&windows, &tables.runs)),
+            windows,
+            focus,
+            ignore,
+            absent,
+        })
+    }
+
+    pub(crate) fn has_vm(&self, vm: VmId) -> bool {
+        self.vms.as_ref().is_none_or(|vms| vms.get(vm.index()) == Some(&true))
+    }
+
+    /// The selected time of a run.
+    pub(crate) fn window(&self, run: RunId) -> Window {
+        // A run that has begun since the first reading is after any end that was asked for.
+        let later = if self.filter.has_window() { Window::NONE } else { Window::ALL };
+        self.windows.get(run.index()).copied().unwrap_or(later)
+    }
+
+    /// Whether samples in `context` pass, as far as that does not depend on their time and stack.
+    pub(crate) fn has_context(&self, tables: &Tables, context: &Context) -> bool {
+        let Context { vm, state, status, flag, labels, .. } = *context;
+        let on_cpu = state.is_some() && !matches!(status, Status::Waiting | Status::Preempted);
+        let has_flag = |flags: &Vec<u64>| {
+            flags.get(vm.index()).zip(flag).is_some_and(|(flags, flag)| flags >> flag & 1 != 0)
+        };
+        let has_label = |(key, _): &(String, String)| {
+            let value = labels.and_then(|labels| tables[labels].get(key));
+            self.filter.labels.iter().any(|it| it.0 == *key && Some(&it.1) == value)
+        };
+        self.has_vm(vm)
+            && (on_cpu || !self.filter.cpu)
+            && self.flags.as_ref().is_none_or(has_flag)
+            && self.filter.labels.iter().all(has_label)
+    }
+
+    /// The marks of a stack that has `function` on top of a stack with the marks `outer`.
+    pub(crate) fn mark(&self, outer: Marks, function: &Function) -> Marks {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|it| it.matches(function));
+        Marks {
+            focused: outer.focused || any(&self.focus),
+            ignored: outer.ignored || any(&self.ignore),
+        }
+    }
+
+    pub(crate) fn has_stack(&self, marks: Marks) -> bool {
+        (marks.focused || self.focus.is_empty()) && !marks.ignored
+    }
+
+    /// The runs of `vms`, or all runs if no VM is left out.
+    pub(super) fn runs(&self, tables: &Tables, vms: &[VmId]) -> BTreeSet<RunId> {
+        match vms.len() == tables.vms.len() {
+            true => (0..tables.runs.len()).map(RunId::at).collect(),
+            false => vms.iter().map(|&vm| tables[vm].run).collect(),
+        }
+    }
+
+    /// The runs of `vms`, if all the work of those runs is selected.
+    pub(super) fn whole_runs(&self, tables: &Tables, vms: &[VmId]) -> Option<BTreeSet<RunId>> {
+        let runs = self.runs(tables, vms);
+        let has_all = tables.vms.iter().filter(|vm| runs.contains(&vm.run)).count() == vms.len();
+        (has_all && !self.filter.divides_running()).then_some(runs)
+    }
+}
+
+fn choose_vms(wanted: &str, tables: &Tables) -> Result<Vec<bool>, Error> {
+    let by_name = tables.vms.iter().any(|vm| vm.name == wanted);
+    let is_wanted =
+        |vm: &Vm| if by_name { vm.name == wanted } else { wanted.parse() == Ok(vm.number) };
+    let chosen: Vec<_> = tables.vms.iter().map(is_wanted).collect();
+    if chosen.contains(&true) {
+        return Ok(chosen);
+    }
+    let known = text::list(tables.vms.iter().map(|vm| format!("{} ({})", vm.number, vm.name)));
+    Err(Error::NoSuchVm { wanted: text::name(wanted.as_bytes()), known })
+}
+
+fn choose_flags(wanted: &[String], vm: &Vm) -> u64 {
+    let is_wanted = |flag: &u8| {
+        let is_it = |it: &String| it.parse() == Ok(*flag) || vm.flag_names.get(flag) == Some(it);
+        wanted.iter().any(is_it)
+    };
+    (0..=32).filter(is_wanted).map(|flag| 1 << flag).sum()
+}

@@ -1,0 +1,167 @@
+//! The time that a filter keeps of each run, and its division into slices.
+//!
+//! A sample stands for the period that ends at its time. So a window holds the samples after its
+//! start and up to its end, and windows that meet share none.
+
+use std::time::Duration;
+
+use crate::model::tables::{Pace, Run};
+use crate::model::{Filter, Time};
+use crate::{Error, text};
+
+const SECOND: i128 = 1_000_000_000;
+const DAY: i128 = 86_400 * SECOND;
+
+/// Part of a run, in nanoseconds since it began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Window {
+    pub(crate) from: u64,
+    pub(crate) to: u64,
+    /// The run's rate as the first reading found it. A measured one is known only at the run's end.
+    pace: Option<Pace>,
+}
+
+impl Window {
+    pub(crate) const ALL: Self = Self { from: 0, to: u64::MAX, pace: None };
+    pub(super) const NONE: Self = Self { from: u64::MAX, to: u64::MAX, pace: None };
+
+    /// The time of its first tick and of its last, in base periods.
+    pub(crate) fn ticks(self) -> (u64, u64) {
+        let last = if self.to == u64::MAX { u64::MAX } else { self.periods_in(self.to) };
+        (if self.from == 0 { 0 } else { self.periods_in(self.from).saturating_add(1) }, last)
+    }
+
+    /// Whether it has a moment, in nanoseconds.
+    pub(crate) fn contains(self, time: u64) -> bool {
+        (self.from == 0 || self.from < time) && time <= self.to
+    }
+
+    /// The part of it that the recording has of `run`.
+    pub(crate) fn within(self, run: &Run) -> Option<(u64, u64)> {
+        let (first, last) = run.times?;
+        let (from, to) = (self.from.max(first), self.to.min(last));
+        (from < to).then_some((from, to))
+    }
+
+    fn periods_in(self, nanos: u64) -> u64 {
+        self.pace.map_or(u64::MAX, |pace| pace.periods_in(nanos))
+    }
+}
+
+/// The window of each run.
+pub(super) fn of_runs(filter: &Filter, runs: &[Run]) -> Result<Vec<Window>, Error> {
+    let is_absolute = |time: &Time| !matches!(time, Time::SinceStart(_));
+    if filter.from.iter().chain(&filter.to).any(is_absolute)
+        && runs.iter().any(|it| it.unix_time == 0)
+    {
+        let why = "it has no time of day; give seconds since it began";
+        return Err(Error::cannot_answer(filter, why));
+    }
+    let from = filter.from.map(|from| Bound::new(from, runs, None));
+    let to = filter.to.map(|to| Bound::new(to, runs, from));
+    let window = |run: &Run| {
+        let to = to.map_or(u64::MAX, |to| to.in_run(run));
+        let end = to.min(run.times.map_or(0, |(_, last)| last));
+        let last = filter.last.map_or(0, |last| end.saturating_sub(nanos(last)));
+        let from = from.map_or(0, |from| from.in_run(run)).max(last);
+        // A run that is still being recorded grows between the two readings.
+        let to = if filter.last.is_some() && !run.ended { end } else { to };
+        if from < to { Window { from, to, pace: run.pace() } } else { Window::NONE }
+    };
+    let windows: Vec<_> = runs.iter().map(window).collect();
+    if filter.has_window() && windows.iter().zip(runs).all(|(it, run)| it.within(run).is_none()) {
+        let times = || runs.iter().filter_map(|run| run.times);
+        let [first, last] = [times().map(|it| it.0).min(), times().map(|it| it.1).max()]
+            .map(|time| text::seconds(time.unwrap_or(0)));
+        let why = format!("the recording is from {first} to {last} seconds after its start");
+        return Err(Error::nothing_selected(filter, why));
+    }
+    Ok(windows)
+}
+
+fn nanos(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// A [`Time`] whose day is settled, in nanoseconds.
+#[derive(Clone, Copy)]
+enum Bound {
+    SinceStart(u64),
+    Unix(i128),
+}
+
+impl Bound {
+    /// A time of day is on the first day that puts it after the time of day `after`. Without one, it is
+    /// on the last day that puts it inside the recording, or else nearest to that.
+    fn new(time: Time, runs: &[Run], after: Option<Self>) -> Self {
+        let (clock, utc_offset) = match time {
+            Time::SinceStart(time) => return Self::SinceStart(nanos(time)),
+            Time::Unix(time) => return Self::Unix(nanos(time).into()),
+            Time::OfDay { clock, utc_offset } => (i128::from(nanos(clock)), utc_offset),
+        };
+        let offset = |unix: i128| i128::from(utc_offset((unix / SECOND) as i64)) * SECOND;
+        let days_around = |unix: i128| {
+            let today = (unix + offset(unix)).div_euclid(DAY) * DAY + clock;
+            [1, 0, -1].map(|days| today + days * DAY).map(|it| it - offset(it - offset(it)))
+        };
+        let ends = runs.iter().flat_map(|run| {
+            let (first, last) = run.times.unwrap_or_default();
+            [first, last].map(|time| i128::from(run.unix_time) + i128::from(time))
+        });
+        let (start, end) = (ends.clone().min().unwrap_or(0), ends.max().unwrap_or(0));
+        let chosen = match after {
+            Some(Self::Unix(after)) => {
+                days_around(after).into_iter().filter(|&it| it > after).min()
+            }
+            _ => days_around(end).into_iter().min_by_key(|&it| (start - it).max(it - end).max(0)),
+        };
+        Self::Unix(chosen.unwrap_or(end))
+    }
+
+    fn in_run(self, run: &Run) -> u64 {
+        match self {
+            Self::SinceStart(time) => time,
+            Self::Unix(time) => (time - i128::from(run.unix_time)).clamp(0, u64::MAX.into()) as u64,
+        }
+    }
+}
+
+/// Equal slices of the time since each run began, which cover all windows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Slices {
+    /// The start of the first and the length of each, in nanoseconds. Both are round numbers.
+    pub(crate) start: u64,
+    pub(crate) nanos: u64,
+    pub(crate) count: u16,
+}
+
+impl Slices {
+    /// There are at most about this many.
+    const MOST: u64 = 250;
+
+    pub(super) fn new(windows: &[Window], runs: &[Run]) -> Self {
+        let spans = || windows.iter().zip(runs).filter_map(|(window, run)| window.within(run));
+        let from = spans().map(|(from, _)| from).min().unwrap_or(0);
+        let to = spans().map(|(_, to)| to).max().unwrap_or(0);
+        // A slice that is shorter than a period would be empty as often as not.
+        let period = runs.iter().map(|run| run.time_of(1)).max().unwrap_or(0);
+        let shortest = ((to - from) / Self::MOST).max(period);
+        let mut round = (6..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
+        let nanos = round.find(|&nanos| nanos >= shortest).unwrap_or(shortest);
+        let start = from / nanos * nanos;
+        Self { start, nanos, count: (to - start).div_ceil(nanos).max(1) as u16 }
+    }
+
+    /// The slice of a tick of the run with this `window`, and the time of that slice's last tick. Both
+    /// times are in base periods.
+    pub(crate) fn find(self, window: Window, time: u64) -> (u16, u64) {
+        let last_tick = |slice: u16| match slice + 1 {
+            next if next == self.count => u64::MAX,
+            next => window.periods_in(self.start + u64::from(next) * self.nanos),
+        };
+        let nanos = window.pace.map_or(0, |pace| pace.time_of(time.saturating_sub(1)));
+        let near = (nanos.saturating_sub(self.start) / self.nanos).min(u64::from(self.count) - 1);
+        let mut slices = (near as u16..self.count).map(|slice| (slice, last_tick(slice)));
+        slices.find(|&(_, last)| time <= last).unwrap_or((self.count - 1, u64::MAX))
+    }
+}

@@ -1,0 +1,193 @@
+//! A block of code and its instructions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use opscope_format::Successor;
+use opscope_format::record::{self, Code, Edge, Omitted, Patch};
+
+use super::{BlockId, FileId, FunctionId, Revision, SourceId, Space, SpaceId};
+use crate::text;
+
+/// How many instructions may have come before one that a repeat fills in. Without a limit, a block
+/// in falling order would take quadratic time. One beyond it stays lost.
+const MAX_OVERTAKEN: usize = 4096;
+
+/// An instruction of a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Site {
+    /// The block.
+    pub block: BlockId,
+    /// The instruction's offset.
+    pub offset: u32,
+}
+
+/// Code as it was registered once: a function, or the top level of a script.
+#[derive(Debug)]
+pub struct Block {
+    /// Its space.
+    pub space: SpaceId,
+    /// Its number in records, which is the epoch that registered it.
+    pub code: u64,
+    /// Its function. This and its revision are set when a sample needs them, or its run ends.
+    pub function: FunctionId,
+    /// The function's name as the VM gave it, or `None` for the top level of a script.
+    pub name: Option<Box<[u8]>>,
+    /// Its file as the VM gave it.
+    pub file: Option<Box<[u8]>>,
+    /// The first line of its definition, or 0.
+    pub line: u32,
+    /// The last line of its definition, or 0 for the end of the source.
+    pub last_line: u32,
+    /// The real path and the hash of its file, where the recording has them.
+    pub loaded_from: Option<FileId>,
+    /// The text of its whole file. This and `omitted` are set when its run ends.
+    pub source: Option<SourceId>,
+    /// Which contents its file had.
+    pub revision: Option<Revision>,
+    /// Why its text and its operands were left out, if they were.
+    pub omitted: Option<Omitted>,
+    /// Its instructions, by rising offset. Some are missing unless it is [whole](Self::whole).
+    /// Equal blocks share them.
+    pub instructions: Arc<Vec<Instruction>>,
+    /// The opcodes that replaced the instructions' own, by offset and first epoch.
+    pub patches: BTreeMap<(u32, u64), u32>,
+    /// The last epoch that has it.
+    pub(super) last: u64,
+    declared: u32,
+    start: u64,
+    stride: u32,
+}
+
+/// An instruction, with its opcode before any patch, and its operands as safe text.
+pub type Instruction = opscope_format::Instruction<Box<str>, Successors>;
+
+/// The successors of an [`Instruction`], as far as the recording has them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Successors {
+    /// How many there are.
+    pub declared: u32,
+    /// Those that are not lost, in order.
+    pub known: Vec<Successor>,
+}
+
+impl FromIterator<Successor> for Successors {
+    fn from_iter<I: IntoIterator<Item = Successor>>(successors: I) -> Self {
+        let known = Vec::from_iter(successors);
+        Self { declared: known.len() as u32, known }
+    }
+}
+
+impl Block {
+    pub(super) fn new(code: &Code<'_>, space: SpaceId, loaded_from: Option<FileId>) -> Self {
+        Self {
+            space,
+            code: code.code,
+            function: FunctionId::default(),
+            name: code.name.map(|name| name.0.into()),
+            file: code.file.map(|file| file.0.into()),
+            line: code.line,
+            last_line: code.last_line,
+            loaded_from,
+            source: None,
+            revision: None,
+            omitted: None,
+            instructions: Arc::default(),
+            patches: BTreeMap::new(),
+            last: u64::MAX,
+            declared: code.instructions,
+            start: code.start,
+            stride: code.stride.max(1),
+        }
+    }
+
+    /// Whether none of its instructions is lost.
+    pub fn whole(&self) -> bool {
+        self.instructions.len() >= self.declared as usize
+    }
+
+    /// A sentence on why its source was left out, if it was.
+    pub(crate) fn omission(&self) -> Option<&'static str> {
+        self.omitted.map(|omitted| match omitted {
+            Omitted::Data => {
+                "Its source and operands are left out, since its chunk is data or has no name. \
+                 Record with --all-source to keep them."
+            }
+            Omitted::NoSource => "Its source and operands are left out by --no-source.",
+        })
+    }
+
+    /// The name of an instruction's opcode, and of its last one if it was patched.
+    pub(crate) fn mnemonic(&self, instruction: &Instruction, space: &Space) -> String {
+        let first = space.opcode_name(instruction.opcode);
+        match self.opcode_at(instruction.offset, u64::MAX) {
+            Some(last) if last != instruction.opcode => {
+                format!("{first} → {}", space.opcode_name(last))
+            }
+            _ => first.into_owned(),
+        }
+    }
+
+    /// The index of the instruction that `offset` is in, where that is certain.
+    #[inline]
+    pub fn instruction_at(&self, offset: u32) -> Option<usize> {
+        if self.instructions.get(offset as usize).is_some_and(|it| it.offset == offset) {
+            return Some(offset as usize);
+        }
+        match self.search(offset) {
+            Ok(at) => Some(at),
+            Err(after) => after.checked_sub(1).filter(|_| self.whole()),
+        }
+    }
+
+    /// The opcode that the instruction at `offset` had in `epoch`.
+    #[inline]
+    pub fn opcode_at(&self, offset: u32, epoch: u64) -> Option<u32> {
+        let instruction = &self.instructions[self.instruction_at(offset)?];
+        let patches = (instruction.offset, 0)..=(instruction.offset, epoch);
+        Some(self.patches.range(patches).next_back().map_or(instruction.opcode, |(_, &new)| new))
+    }
+
+    /// The offset of the instruction that covers `location`, or else that of `location` itself.
+    pub(super) fn offset_of(&self, location: u64) -> Option<u32> {
+        let offset = ((location - self.start) / u64::from(self.stride)).try_into().ok()?;
+        Some(self.instruction_at(offset).map_or(offset, |at| self.instructions[at].offset))
+    }
+
+    fn search(&self, offset: u32) -> Result<usize, usize> {
+        self.instructions.binary_search_by_key(&offset, |instruction| instruction.offset)
+    }
+
+    pub(super) fn add(&mut self, new: &record::Instruction<'_>) {
+        let Err(at) = self.search(new.offset) else { return };
+        if self.instructions.len() - at > MAX_OVERTAKEN {
+            return;
+        }
+        let new = opscope_format::Instruction::from(*new).map(
+            |operands| text::name(operands).into(),
+            |declared| Successors { declared, known: Vec::new() },
+        );
+        let instructions = Arc::make_mut(&mut self.instructions);
+        instructions.insert(at, new);
+        if instructions.len() == self.declared as usize {
+            instructions.shrink_to_fit();
+        }
+    }
+
+    pub(super) fn connect(&mut self, edge: &Edge) {
+        let Ok(at) = self.search(edge.from) else { return };
+        if self.instructions[at]
+            .successors
+            .as_ref()
+            .is_some_and(|it| it.known.len() == edge.index as usize)
+            && let Some(Successors { known, .. }) =
+                &mut Arc::make_mut(&mut self.instructions)[at].successors
+        {
+            known.push(Successor { offset: edge.to, counter: edge.counter });
+        }
+    }
+
+    pub(super) fn patch(&mut self, patch: &Patch) {
+        self.patches.insert((patch.offset, patch.epoch), patch.opcode);
+    }
+}

@@ -1,0 +1,114 @@
+//! The longest stretches in which a VM never waited, and so served nothing else.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::{Ticks, Weight};
+use crate::model::tables::{FunctionId, Tables, VmId};
+
+/// A stretch in which a VM was never waiting or idle. Under a filter, it lasts from the first of its
+/// samples that is selected to the last.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stall {
+    /// The VM.
+    pub vm: VmId,
+    /// Its start, in nanoseconds since its run began.
+    pub from: u64,
+    /// Its end.
+    pub to: u64,
+    /// Its samples.
+    pub weight: Weight,
+    /// What it ran, by falling self time. There is at least one.
+    pub work: Vec<Work>,
+}
+
+impl Stall {
+    /// How many a profile keeps.
+    pub const KEPT: usize = 100;
+}
+
+/// The self time of one function in a [`Stall`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Work {
+    /// The function.
+    pub function: FunctionId,
+    /// The function that called it most, by time, if any did.
+    pub caller: Option<FunctionId>,
+    /// Its samples.
+    pub weight: Weight,
+}
+
+/// The stretches of the run being read, and the longest of the runs before.
+#[derive(Default)]
+pub(super) struct Stalls {
+    /// By VM and number.
+    stretches: FxHashMap<(VmId, u32), Stretch>,
+    /// How many the last trimming left.
+    trimmed: usize,
+    pub(super) longest: Vec<Stall>,
+}
+
+/// A stall whose times are in base periods.
+struct Stretch {
+    from: u64,
+    to: u64,
+    /// By function and caller.
+    work: FxHashMap<(FunctionId, Option<FunctionId>), Weight>,
+}
+
+impl Stalls {
+    /// Adds ticks that found `function`, called by `caller`, if they are in a stretch.
+    #[inline]
+    pub(super) fn add(&mut self, vm: VmId, ticks: &Ticks, work: (FunctionId, Option<FunctionId>)) {
+        let Some(number) = ticks.leaf.stretch else { return };
+        let (from, to) = (ticks.start(), ticks.times.1);
+        let new = || Stretch { from, to, work: FxHashMap::default() };
+        let stretch = self.stretches.entry((vm, number)).or_insert_with(new);
+        (stretch.from, stretch.to) = (stretch.from.min(from), stretch.to.max(to));
+        *stretch.work.entry(work).or_default() += ticks.weight();
+    }
+
+    #[inline]
+    pub(super) fn are_many(&self) -> bool {
+        self.stretches.len() > 2 * self.trimmed.max(4 * Stall::KEPT)
+    }
+
+    /// Forgets all but the longest stretches, and those that `may_grow`.
+    pub(super) fn trim(&mut self, may_grow: impl Fn(VmId, u32) -> bool) {
+        let mut ranked: Vec<_> = self
+            .stretches
+            .iter()
+            .map(|(&key, it)| (Reverse(it.to - it.from), it.from, key))
+            .collect();
+        ranked.sort_unstable();
+        for (.., (vm, number)) in ranked.into_iter().skip(Stall::KEPT) {
+            if !may_grow(vm, number) {
+                self.stretches.remove(&(vm, number));
+            }
+        }
+        self.trimmed = self.stretches.len();
+    }
+
+    pub(super) fn end_run(&mut self, tables: &Tables) {
+        self.trim(|_, _| false);
+        for ((vm, _), Stretch { from, to, work }) in self.stretches.drain() {
+            let run = &tables[tables[vm].run];
+            let mut calls = Vec::from_iter(work);
+            calls.sort_unstable_by_key(|&((function, caller), it)| (function, Reverse(it), caller));
+            let work = calls.chunk_by(|a, b| a.0.0 == b.0.0).map(|calls| {
+                let weight = calls.iter().map(|call| call.1).sum::<Weight>().timed(run.period);
+                Work { function: calls[0].0.0, caller: calls[0].0.1, weight }
+            });
+            let mut work = Vec::from_iter(work);
+            work.sort_by_key(|it| Reverse(it.weight));
+            let (from, to) = (run.time_of(from), run.time_of(to));
+            let weight = work.iter().map(|it| it.weight).sum();
+            self.longest.push(Stall { vm, from, to, weight, work });
+        }
+        // A run whose rate is not known has no times.
+        self.longest.retain(|it| it.from < it.to);
+        self.longest.sort_by_key(|it| (Reverse(it.to - it.from), it.vm, it.from));
+        self.longest.truncate(Stall::KEPT);
+    }
+}

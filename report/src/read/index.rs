@@ -1,0 +1,137 @@
+//! Finds a run's segments by the headers of its packets, so that a window need not read the rest.
+
+use std::io::{self, BufReader, Read, SeekFrom};
+use std::ops::Range;
+
+use opscope_format::Scanner;
+use opscope_format::packet::{CHECKSUM_BYTES, Contents, HEADER_BYTES, Header};
+use opscope_format::record::{Record, Segment};
+
+use super::File;
+use crate::Error;
+
+/// A segment that starts this many nanoseconds before a window has all of its samples, whose times
+/// are not exact.
+const MARGIN: u64 = 1_000_000_000;
+
+/// Where the segments and the source text of one run are.
+pub(super) struct Index {
+    /// There is at least one, and their times rise.
+    segments: Vec<(u64, Segment)>,
+    texts: Vec<Range<u64>>,
+}
+
+/// A run from one of its segments on.
+pub(super) struct Tail {
+    /// The run's text before that segment, and then the rest of the file.
+    parts: Vec<Range<u64>>,
+    /// The first segment in the file.
+    first: Segment,
+}
+
+impl Index {
+    /// The index of a file, unless it has several runs, damage or no segments.
+    pub(super) fn new(file: &mut dyn File) -> io::Result<Option<Self>> {
+        let mut file = BufReader::with_capacity(32 << 10, file);
+        let (mut index, mut at) = (Self { segments: Vec::new(), texts: Vec::new() }, 0);
+        let (mut bytes, mut next_sequence) = ([0; HEADER_BYTES], None);
+        // A file that is being written may end anywhere.
+        while file.read_exact(&mut bytes).is_ok() {
+            let Ok(header) = Header::decode(&bytes) else { return Ok(None) };
+            let rest = u64::from(header.length) + CHECKSUM_BYTES as u64;
+            let packet = at..at + HEADER_BYTES as u64 + rest;
+            if next_sequence.is_some_and(|next| next != header.sequence) {
+                return Ok(None);
+            }
+            match header.contents {
+                Contents::SegmentStart => {
+                    let mut body = (&mut file).take(rest);
+                    match first_record(&mut bytes.chain(&mut body)) {
+                        Some(segment) if index.goes_on_with(segment) => {
+                            index.segments.push((at, segment))
+                        }
+                        None if body.limit() != 0 => break,
+                        _ => return Ok(None),
+                    }
+                }
+                Contents::Text => index.texts.push(packet.clone()),
+                _ if index.segments.is_empty() => return Ok(None),
+                _ => {}
+            }
+            if header.contents != Contents::SegmentStart {
+                file.seek_relative(rest as i64)?;
+            }
+            next_sequence = index.segments.last().map(|_| header.sequence.wrapping_add(1));
+            at = packet.end;
+        }
+        Ok((!index.segments.is_empty()).then_some(index))
+    }
+
+    fn goes_on_with(&self, next: Segment) -> bool {
+        self.segments.last().is_none_or(|(_, last)| {
+            last.number < next.number && last.time <= next.time && last.hz == next.hz
+        })
+    }
+
+    pub(super) fn last_segment(&self) -> Tail {
+        Tail {
+            parts: vec![self.segments[self.segments.len() - 1].0..u64::MAX],
+            first: self.first(),
+        }
+    }
+
+    /// The part that has all samples after `time`, unless that is the whole.
+    pub(super) fn tail_from(&self, time: u64) -> Option<Tail> {
+        let early = self.segments.partition_point(|(_, it)| it.time.saturating_add(MARGIN) <= time);
+        let start = self.segments[early.checked_sub(1).filter(|&last| last != 0)?].0;
+        let texts = self.texts.iter().take_while(|text| text.start < start).cloned();
+        Some(Tail { parts: texts.chain([start..u64::MAX]).collect(), first: self.first() })
+    }
+
+    fn first(&self) -> Segment {
+        self.segments[0].1
+    }
+}
+
+fn first_record(packet: &mut dyn Read) -> Option<Segment> {
+    let (mut packets, mut scratch) = (Scanner::new(packet), Vec::new());
+    let packet = packets.next_packet().ok()??;
+    match Record::decode(&mut packet.payload(&mut scratch).ok()??) {
+        Ok(Record::Segment(segment)) => Some(segment),
+        _ => None,
+    }
+}
+
+/// Passes `file` to `read`: all of it, or else `tail` and the segment that the file starts with.
+pub(super) fn read(
+    file: &mut dyn File,
+    tail: Option<&Tail>,
+    read: impl FnOnce(&mut dyn Read, Option<Segment>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    match tail {
+        None => read(file, None),
+        Some(tail) => read(&mut Parts { file, parts: &tail.parts, left: 0 }, Some(tail.first)),
+    }
+}
+
+/// Some ranges of a file, one after another.
+struct Parts<'a> {
+    file: &'a mut dyn File,
+    parts: &'a [Range<u64>],
+    /// The bytes left of the range being read.
+    left: u64,
+}
+
+impl Read for Parts<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.left == 0
+            && let Some(part) = self.parts.split_off_first()
+        {
+            self.file.seek(SeekFrom::Start(part.start))?;
+            self.left = part.end - part.start;
+        }
+        let length = (&mut self.file).take(self.left).read(buffer)?;
+        self.left -= length as u64;
+        Ok(length)
+    }
+}

@@ -1,0 +1,166 @@
+//! The passes over a recording's records.
+
+use std::io::Read;
+
+use opscope_format::packet::Contents;
+use opscope_format::record::{Record, Segment};
+use opscope_format::{Malformed, Scanner};
+
+use super::refusals;
+use super::sampling::Sampling;
+use crate::model::counts::Counting;
+use crate::model::selection::Selection;
+use crate::model::tables::Tables;
+use crate::model::{Figures, heap};
+use crate::{Error, Options, Profile};
+
+trait Pass {
+    fn options(&self) -> &Options;
+
+    fn tables(&mut self) -> &mut Tables;
+
+    /// Takes in a record that the tables have seen.
+    fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed>;
+
+    /// Ends the run being read, before the tables do.
+    fn end_run(&mut self);
+
+    /// Takes in the runs of one recording. If `input` lacks the first segments of its run, `first` is
+    /// the first of those.
+    fn scan(&mut self, input: &mut dyn Read, first: Option<Segment>) -> Result<(), Error> {
+        let (mut packets, mut scratch) = (Scanner::new(input), Vec::new());
+        self.tables().skipped_from = first;
+        while let Some(packet) = packets.next_packet()? {
+            self.tables().begin_packet(packet.header);
+            let sound = packet.header.contents == Contents::Heap && !self.options().heap
+                || packet.payload(&mut scratch)?.is_some_and(|it| self.payload(it).is_ok());
+            self.tables().end_packet(sound);
+        }
+        self.close_run();
+        self.tables().skipped_bytes += packets.skipped();
+        self.tables().cut |= packets.unfinished();
+        Ok(())
+    }
+
+    /// Takes in a packet's records, up to any that is malformed.
+    fn payload(&mut self, mut payload: &[u8]) -> Result<(), Malformed> {
+        while !payload.is_empty() {
+            let record = Record::decode(&mut payload)?;
+            if !self.tables().run_goes_on_with(&record) {
+                self.close_run();
+            }
+            self.tables().record(&record);
+            self.record(&record)?;
+        }
+        Ok(())
+    }
+
+    fn close_run(&mut self) {
+        if self.tables().is_in_run() {
+            self.end_run();
+            let keeps_locations = self.options().heap;
+            self.tables().end_run(keeps_locations);
+        }
+    }
+}
+
+/// The pass that takes in a recording's definitions alone.
+pub(super) struct Survey<'a> {
+    options: &'a Options,
+    tables: Tables,
+}
+
+impl<'a> Survey<'a> {
+    pub(super) fn new(options: &'a Options) -> Self {
+        Self { options, tables: Tables::default() }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        input: &mut dyn Read,
+        first: Option<Segment>,
+    ) -> Result<(), Error> {
+        self.scan(input, first)
+    }
+
+    /// The definitions, with a function for every name that a stack could have.
+    pub(super) fn finish(mut self) -> Tables {
+        self.tables.name_all();
+        self.tables
+    }
+}
+
+impl Pass for Survey<'_> {
+    fn options(&self) -> &Options {
+        self.options
+    }
+
+    fn tables(&mut self) -> &mut Tables {
+        &mut self.tables
+    }
+
+    fn record(&mut self, _: &Record<'_>) -> Result<(), Malformed> {
+        Ok(())
+    }
+
+    fn end_run(&mut self) {}
+}
+
+/// The pass that feeds every analysis, so that a pipe need be read only once.
+pub(super) struct Reader<'a> {
+    options: &'a Options,
+    tables: Tables,
+    sampling: Sampling,
+    counting: Counting,
+    heap: heap::Analyser,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(options: &'a Options, selection: Selection) -> Self {
+        let (sampling, counting) = (Sampling::new(options, selection), Counting::new(options));
+        Self { options, tables: Tables::default(), sampling, counting, heap: Default::default() }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        input: &mut dyn Read,
+        first: Option<Segment>,
+    ) -> Result<(), Error> {
+        self.scan(input, first)
+    }
+
+    pub(super) fn finish(self) -> Result<Profile, Error> {
+        let Self { options, mut tables, sampling, counting, mut heap } = self;
+        heap.close(&tables);
+        if options.no_source {
+            tables.remove_source();
+        }
+        let (selection, samples) = sampling.finish(&tables);
+        let profile = Profile::new(tables, Figures { selection, samples, counting, heap });
+        refusals::check(&profile)?;
+        Ok(profile)
+    }
+}
+
+impl Pass for Reader<'_> {
+    fn options(&self) -> &Options {
+        self.options
+    }
+
+    fn tables(&mut self) -> &mut Tables {
+        &mut self.tables
+    }
+
+    fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
+        self.sampling.record(&mut self.tables, record)?;
+        self.counting.record(&mut self.tables, record)?;
+        if self.options.heap {
+            self.heap.record(&mut self.tables, record)?;
+        }
+        Ok(())
+    }
+
+    fn end_run(&mut self) {
+        self.sampling.end_run(&mut self.tables);
+    }
+}

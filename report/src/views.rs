@@ -1,0 +1,10 @@
+//! The ways to show a [`Profile`](crate::Profile). They format its rows, and add up nothing anew.
+
+pub mod diff;
+pub mod exports;
+pub mod json;
+#[cfg(feature = "html")]
+pub mod page;
+#[cfg(any(feature = "html", feature = "pprof"))]
+mod sites;
+pub(crate) mod terminal;

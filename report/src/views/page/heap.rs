@@ -1,0 +1,99 @@
+//! A GC trace's figures, as the page takes them.
+
+use serde::Serialize;
+
+use super::catalogue::Catalogue;
+use crate::model::heap::{Collections, Counts, HeapProfile, Lifetimes, Pauses};
+use crate::model::tables::{RunId, Tables};
+use crate::views::sites::{self, Allocations};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Heap {
+    peak: Option<u64>,
+    #[serde(rename = "final")]
+    last: Option<u64>,
+    all: Option<Kind>,
+    collections: Collections,
+    pauses: Option<Pauses>,
+    sizes: Vec<Series>,
+    pause_times: Vec<Series>,
+    /// An age, and the objects that died under it and not under the one before.
+    lifetimes: Vec<(u64, u64)>,
+    sites: Vec<Site>,
+    kinds: Vec<Kind>,
+    types: Vec<Kind>,
+}
+
+/// One heap's values, each after its time.
+#[derive(Serialize)]
+struct Series {
+    name: String,
+    points: Vec<(u64, u64)>,
+}
+
+#[derive(Serialize)]
+struct Site {
+    label: String,
+    function: Option<usize>,
+    line: u32,
+    #[serde(flatten)]
+    allocations: Allocations,
+}
+
+#[derive(Serialize)]
+struct Kind {
+    name: String,
+    survived: Option<f64>,
+    promoted: Option<f64>,
+    #[serde(flatten)]
+    allocations: Allocations,
+}
+
+impl Kind {
+    fn new(name: &str, counts: &Counts) -> Self {
+        let (survived, promoted) = (counts.survival_rate(), counts.promotion_rate());
+        Self { name: name.into(), survived, promoted, allocations: counts.into() }
+    }
+}
+
+impl Heap {
+    pub(super) fn new(tables: &Tables, heap: &HeapProfile, catalogue: &mut Catalogue) -> Self {
+        let (mut sizes, mut pause_times) = (Vec::new(), Vec::new());
+        for it in &heap.heaps {
+            let (name, time) = (format!("VM {}: {}", it.number, it.name), clock(tables, it.run));
+            let points = it.points.iter().map(|point| (time(point.time), point.bytes)).collect();
+            sizes.push(Series { name: name.clone(), points });
+            let points = it.pauses.iter().map(|it| (time(it.start), it.duration)).collect();
+            pause_times.push(Series { name, points });
+        }
+        let lifetimes = heap.total.as_ref().map(|all| all.lifetimes.total()).unwrap_or_default();
+        let sites = sites::rows(tables, heap).into_iter().map(|row| Site {
+            label: row.label,
+            function: row.function.map(|function| catalogue.function(tables, function)),
+            line: row.line,
+            allocations: row.allocations,
+        });
+        Self {
+            peak: heap.peak_bytes,
+            last: heap.final_bytes,
+            all: heap.total.as_ref().map(|all| Kind::new("", all)),
+            collections: heap.collections,
+            pauses: heap.pauses,
+            sizes,
+            pause_times,
+            lifetimes: (0..).map(Lifetimes::limit).zip(lifetimes.0).collect(),
+            sites: sites.collect(),
+            kinds: heap.kinds.iter().map(|row| Kind::new(&row.key.name, &row.counts)).collect(),
+            types: heap.types.iter().map(|row| Kind::new(&row.key.name, &row.counts)).collect(),
+        }
+    }
+}
+
+/// Puts a run's times on one axis with the others, on which the runs follow one another.
+fn clock(tables: &Tables, run: RunId) -> impl Fn(u64) -> u64 {
+    let before =
+        tables.runs[..run.index()].iter().map(|run| run.nanos()).fold(0, u64::saturating_add);
+    let first = tables[run].times.map_or(0, |(first, _)| first);
+    move |time| time.saturating_sub(first).saturating_add(before)
+}

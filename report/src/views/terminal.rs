@@ -1,0 +1,13 @@
+//! The views for a terminal.
+
+pub mod annotate;
+pub mod calls;
+mod cells;
+mod counters;
+mod counts;
+mod gc;
+mod heading;
+pub mod layout;
+pub mod stalls;
+pub mod summary;
+pub mod tree;

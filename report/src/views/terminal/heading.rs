@@ -1,0 +1,85 @@
+//! The lines that open a view of samples.
+
+use std::io;
+
+use super::layout::{Page, Tone};
+use crate::{Heading, Profile, Topic, text};
+
+/// Writes what the profile is of, and its caveats about `topics`.
+pub(super) fn write(profile: &Profile, topics: &[Topic], page: &mut Page<'_>) -> io::Result<()> {
+    page.line(Tone::Strong, first_line(profile))?;
+    selection(profile, page)?;
+    caveats(profile, topics, page)
+}
+
+/// Writes the filter, if there is one.
+pub(super) fn selection(profile: &Profile, page: &mut Page<'_>) -> io::Result<()> {
+    let (filter, runs) = (profile.filter(), &profile.tables.runs);
+    if filter.is_empty() {
+        return Ok(());
+    }
+    let whole = text::duration(runs.iter().map(|run| run.nanos() as f64).sum());
+    let in_each = if filter.has_window() && runs.len() > 1 { " in each run" } else { "" };
+    page.line(Tone::Plain, format_args!("Selected by {filter}{in_each}, from {whole} recorded"))
+}
+
+pub(super) fn caveats(profile: &Profile, topics: &[Topic], page: &mut Page<'_>) -> io::Result<()> {
+    profile.caveats_about(topics).iter().try_for_each(|caveat| {
+        page.line(Tone::Warning, &caveat.problem)?;
+        page.line(Tone::Plain, format_args!("  {}", caveat.remedy))
+    })
+}
+
+/// Writes how many samples have the callers of another moment, if any do.
+pub(super) fn borrowed(profile: &Profile, page: &mut Page<'_>) -> io::Result<()> {
+    let borrowed = profile.states.borrowed;
+    if borrowed.is_zero() {
+        return Ok(());
+    }
+    let samples = text::counted(borrowed.samples, "sample");
+    let share = text::percent(borrowed.share(profile.tree.total()));
+    page.note(format_args!(
+        "{samples} ({share}) in calls that ended before the stack was read borrowed the callers \
+         of a moment nearby."
+    ))
+}
+
+fn first_line(profile: &Profile) -> String {
+    let Heading { ref runs, processes, nanos, cpu_nanos, hz_asked, hz_achieved, by_hand, .. } =
+        profile.heading;
+    let subject = match runs[..] {
+        [run] if !profile.tables[run].program.is_empty() => {
+            format!("{}: ", profile.tables[run].program)
+        }
+        [] | [_] => String::new(),
+        _ => format!("{}: ", text::counted(runs.len() as u64, "run")),
+    };
+    let hz = |hz: f64| if hz < 100.0 { format!("{hz:.1}") } else { text::count(hz.round() as u64) };
+    let taken = profile.states.total().samples;
+    let samples = text::counted(taken, "sample");
+    let sampling = match (hz_asked, hz_achieved) {
+        (Some(0), _) if taken == 0 => "sampling off".into(),
+        (_, None) if taken == 0 => "no samples".into(),
+        (_, None) => samples,
+        (None, Some(achieved)) if by_hand => {
+            format!("{samples} at {} Hz (ticked by hand)", hz(achieved))
+        }
+        (None, Some(achieved)) => {
+            format!("{samples} at mixed rates, {} Hz on average", hz(achieved))
+        }
+        (Some(asked), Some(achieved)) => {
+            format!("{samples} at {} Hz ({} asked)", hz(achieved), text::count(asked.into()))
+        }
+    };
+    let missed = match profile.states.missed {
+        0 => String::new(),
+        missed => format!(", {} missed", text::count(missed)),
+    };
+    let wall = text::duration(nanos as f64);
+    let cpu = cpu_nanos.map(|cpu| format!(" ({} CPU)", text::duration(cpu as f64)));
+    let processes = match processes > runs.len() {
+        true => format!(" in {} processes", text::count(processes as u64)),
+        false => String::new(),
+    };
+    format!("{subject}{wall}{}{processes}, {sampling}{missed}", cpu.unwrap_or_default())
+}

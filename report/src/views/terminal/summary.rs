@@ -1,0 +1,269 @@
+//! The report on one screen: the split by state, then the top functions, lines, opcodes and flags.
+
+use std::cmp::Reverse;
+use std::io;
+
+use super::cells::{samples, share, time};
+use super::layout::Column::{Left, Right};
+use super::layout::{Page, Table, Tone};
+use super::{counters, counts, heading};
+use crate::model::tables::{Kind, Run};
+use crate::model::time::{Charge, FunctionSamples, LineSamples, Order, Weight};
+use crate::{Profile, Topic, text};
+
+/// How many rows of each table fit one screen.
+pub const TOP: usize = 8;
+
+/// The most characters of source beside a line.
+const EXCERPT: usize = 48;
+
+/// Below this share of preempted samples, functions and lines have no column for them.
+const FEW_PREEMPTED: f64 = 0.05;
+
+/// Writes the report, with at most `top` rows in each ranking.
+///
+/// ```
+/// # let recording = opscope_report::synthetic::Recording::new(1000).finish();
+/// use opscope_report::{Options, Profile, page::Page, summary};
+///
+/// let profile = Profile::read(&recording[..], &Options::default())?;
+/// summary::write(&profile, summary::TOP, &mut Page::new(&mut std::io::stderr(), false))?;
+/// # Ok::<(), opscope_report::Error>(())
+/// ```
+pub fn write(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<()> {
+    heading::write(profile, &[Topic::Samples, Topic::Counters, Topic::Counts], page)?;
+    if let Some(cost) = cost(&profile.tables.runs).filter(|_| profile.filter().is_empty()) {
+        page.line(Tone::Faint, cost)?;
+    }
+    page.table(&states(profile))?;
+    page.table(&vms(profile, top))?;
+    let (running, on_cpu) = (profile.tree.total(), profile.states.on_cpu());
+    if on_cpu.is_zero() || on_cpu.share(running) >= 0.5 {
+        Ranking { profile, top, part: Part::All, whole: running }.write(page)?;
+    } else {
+        let (part, whole) = (text::percent(1.0 - on_cpu.share(running)), time(running));
+        page.title(format_args!("Waiting or preempted, {part} of {whole}:"))?;
+        Ranking { profile, top, part: Part::OffCpu, whole: running }.write(page)?;
+        page.title(format_args!("On the CPU, as shares of its {}:", time(on_cpu)))?;
+        Ranking { profile, top, part: Part::OnCpu, whole: on_cpu }.write(page)?;
+    }
+    page.table(&counts::functions(profile, top))?;
+    if profile.lines.is_empty() && profile.functions.iter().any(|it| !it.instructions.is_empty()) {
+        page.gap()?;
+        page.note("The code has no line information. Load it with that, not stripped.")?;
+    }
+    page.table(&opcodes(profile, top))?;
+    page.table(&counts::pairs(profile, top))?;
+    page.table(&flags(profile))?;
+    page.table(&labels(profile, top))?;
+    counters::write(&profile.counters, page)
+}
+
+/// What the profiler's own threads took.
+fn cost(runs: &[Run]) -> Option<String> {
+    let total = |part: fn(&Run) -> Option<u64>| {
+        runs.iter().map(|run| Some(part(run)? as f64)).sum::<Option<f64>>()
+    };
+    let sampler = total(|run| run.sampler_cpu).filter(|&nanos| nanos > 0.0)?;
+    let writer =
+        total(|run| run.writer_cpu).map(|nanos| format!(", writer {}", text::duration(nanos)));
+    Some(format!(
+        "Profiler's CPU time: sampler {}{}",
+        text::duration(sampler),
+        writer.unwrap_or_default()
+    ))
+}
+
+fn states(profile: &Profile) -> Table<'static> {
+    let states = &profile.states;
+    let mut table =
+        Table::new([Right("Share"), Right("Samples"), Right("Time"), Left("State"), Left("")]);
+    let vm_waiting = states.waiting.unwrap_or_default() - states.host_waiting;
+    let preempted = states.preempted.unwrap_or_default();
+    for (name, weight, meaning) in [
+        ("inside the VM", states.vm(), ""),
+        ("  interpreter", states.interpreter, "the script's own code"),
+        ("  JIT", states.jit, "the script's code, compiled"),
+        ("  helper", states.helper, "the VM's work for it, such as collecting garbage"),
+        ("  waiting", vm_waiting, "of these: blocked, as on a page from the disk"),
+        ("host", states.host, "native (C) functions that the script called"),
+        ("  waiting", states.host_waiting, "of this: blocked, as on input or in a sleep"),
+        ("idle", states.idle, "no script was running"),
+        ("preempted", preempted, "of the above: ready, but others had the CPU"),
+        ("unattributed", states.unattributed, "of the above: in code that is not recorded"),
+    ] {
+        if !weight.is_zero() {
+            let figures = [share(weight, states.total()), samples(weight), time(weight)];
+            table.row(figures.into_iter().chain([name.into(), meaning.into()]));
+        }
+    }
+    table
+}
+
+fn vms(profile: &Profile, top: usize) -> Table<'static> {
+    let mut table = Table::new([
+        Right("Share"),
+        Right("Samples"),
+        Right("Idle"),
+        Right("Process"),
+        Right("VM"),
+        Left("Name"),
+    ]);
+    let running = profile.states.running();
+    let mut vms: Vec<_> = profile.vms.iter().filter(|it| !it.states.total().is_zero()).collect();
+    if profile.vms.len() < 2 || running.is_zero() {
+        return table;
+    }
+    vms.sort_by_key(|vm| Reverse(vm.states.running()));
+    let tables = &profile.tables;
+    for it in vms.iter().take(top) {
+        let process = tables[it.vm].process.filter(|_| tables.processes.len() > 1);
+        table.row([
+            text::percent(it.states.running().share(running)),
+            text::count(it.states.running().samples),
+            share(it.states.idle, it.states.total()),
+            process.map(|process| tables[process].pid.to_string()).unwrap_or_default(),
+            tables[it.vm].number.to_string(),
+            tables[it.vm].name.clone(),
+        ]);
+    }
+    table
+}
+
+/// The samples that functions and lines are ranked by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    All,
+    /// These rows show all their samples, and the part that was waiting or preempted.
+    OffCpu,
+    /// These rows show no other samples.
+    OnCpu,
+}
+
+/// The top functions and lines, with shares of `whole`.
+struct Ranking<'a> {
+    profile: &'a Profile,
+    top: usize,
+    part: Part,
+    whole: Weight,
+}
+
+impl Ranking<'_> {
+    fn write(&self, page: &mut Page<'_>) -> io::Result<()> {
+        let functions = self.functions();
+        page.table(&functions)?;
+        if !functions.is_empty() && self.part != Part::OffCpu {
+            page.note("Self is time in the function itself. Total adds all that it calls.")?;
+            heading::borrowed(self.profile, page)?;
+        }
+        page.table(&self.lines())
+    }
+
+    /// The first of `rows` by the ranked part of the samples that `weights` gives: all, and on the CPU.
+    fn rank<'r, T>(&self, rows: &'r [T], weights: impl Fn(&T) -> (Weight, Weight)) -> Vec<&'r T> {
+        let ranked = |row: &T| match (self.part, weights(row)) {
+            (Part::All, (all, _)) => all,
+            (Part::OffCpu, (all, on_cpu)) => all - on_cpu,
+            (Part::OnCpu, (_, on_cpu)) => on_cpu,
+        };
+        let mut rows: Vec<_> = rows.iter().filter(|row| !ranked(row).is_zero()).collect();
+        rows.sort_by_key(|row| Reverse(ranked(row)));
+        rows.truncate(if self.part == Part::OffCpu { self.top.div_ceil(2) } else { self.top });
+        rows
+    }
+
+    /// A row's share and samples, and then its shares waiting and preempted.
+    fn cells(&self, charge: &Charge) -> ([String; 2], [String; 2]) {
+        let shown = if self.part == Part::OnCpu { charge.on_cpu() } else { charge.all };
+        let preempted = self.profile.states.preempted.unwrap_or_default();
+        let preempted_matters = preempted.share(self.whole) >= FEW_PREEMPTED;
+        let parts =
+            [charge.waiting, if preempted_matters { charge.preempted } else { Weight::ZERO }];
+        let parts = parts.map(|it| share(it, self.whole));
+        let parts = if self.part == Part::OnCpu { Default::default() } else { parts };
+        ([share(shown, self.whole), samples(shown)], parts)
+    }
+
+    fn functions(&self) -> Table<'static> {
+        let Profile { functions, tables, order, .. } = self.profile;
+        let figures = ["Self", "Samples", "Total", "Waiting", "Preempted"].map(Right);
+        let mut table = Table::new(figures.into_iter().chain([Left("Function"), Left("Where")]));
+        // A sender that counts opcodes alone has nothing to say here.
+        if functions.iter().all(|it| tables[it.function].kind == Kind::Placeholder) {
+            return table;
+        }
+        let weights = |it: &FunctionSamples| match order {
+            Order::Own => (it.own.all, it.own.on_cpu()),
+            Order::Total => (it.total, it.total_on_cpu),
+        };
+        for it in self.rank(functions, weights) {
+            let ((own, off_cpu), function) = (self.cells(&it.own), &tables[it.function]);
+            let total = if self.part == Part::OnCpu { it.total_on_cpu } else { it.total };
+            let figures = own.into_iter().chain([share(total, self.whole)]).chain(off_cpu);
+            table.row(figures.chain([function.name.clone(), function.place()]));
+        }
+        table
+    }
+
+    fn lines(&self) -> Table<'static> {
+        let Profile { lines, tables, .. } = self.profile;
+        let figures = ["Share", "Samples", "Host", "Waiting", "Preempted"].map(Right);
+        let mut table = Table::new(figures.into_iter().chain([Left("Line"), Left("Source")]));
+        for it in self.rank(lines, |it: &LineSamples| (it.charge.all, it.charge.on_cpu())) {
+            let ((own, off_cpu), function) = (self.cells(&it.charge), &tables[it.function]);
+            let host =
+                if self.part == Part::OnCpu { it.charge.host_on_cpu } else { it.charge.host };
+            let source = function.source.and_then(|source| tables[source].line_bytes(it.line));
+            let source = text::excerpt(source.unwrap_or_default().trim_ascii(), EXCERPT);
+            let figures = own.into_iter().chain([share(host, self.whole)]).chain(off_cpu);
+            table.row(figures.chain([function.place_of(it.line), source]));
+        }
+        table
+    }
+}
+
+fn opcodes(profile: &Profile, top: usize) -> Table<'static> {
+    let figures = ["Of VM", "Samples", "Of all", "In helpers", "Of own", "Executed", "Each"];
+    let mut table = Table::new(figures.map(Right).into_iter().chain([Left("Opcode")]));
+    for it in profile.opcodes.iter().take(top) {
+        let [executed, each] = counts::opcode_cells(it.counts.as_ref());
+        table.row([
+            share(it.all, profile.states.vm()),
+            samples(it.all),
+            share(it.all, profile.states.total()),
+            samples(it.helper),
+            share(it.helper, it.all),
+            executed,
+            each,
+            it.name.clone(),
+        ]);
+    }
+    table
+}
+
+fn flags(profile: &Profile) -> Table<'static> {
+    let mut table = Table::new([Right("Share"), Right("Samples"), Right("Flag"), Left("Name")]);
+    // A program that uses no flags has only the one that is set from the start.
+    if matches!(&profile.flags[..], [only] if only.name.is_none()) {
+        return table;
+    }
+    let all = profile.flags.iter().map(|it| it.weight).sum();
+    for it in &profile.flags {
+        table.row([
+            share(it.weight, all),
+            samples(it.weight),
+            if it.flag == 0 { "none".into() } else { it.flag.to_string() },
+            it.name.clone().unwrap_or_default(),
+        ]);
+    }
+    table
+}
+
+fn labels(profile: &Profile, top: usize) -> Table<'static> {
+    let mut table = Table::new([Right("Share"), Right("Samples"), Right("Time"), Left("Label")]);
+    for it in profile.labels.iter().take(top) {
+        let (weight, label) = (it.weight, format!("{}={}", it.key, it.value));
+        table.row([share(weight, profile.states.total()), samples(weight), time(weight), label]);
+    }
+    table
+}
