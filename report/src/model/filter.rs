@@ -56,6 +56,23 @@ impl Filter {
         self.from.is_some() || self.to.is_some() || self.last.is_some()
     }
 
+    /// The command's options that give it: the name of each, and its value as safe text.
+    pub(crate) fn options(&self) -> Vec<(&'static str, Option<String>)> {
+        let option = |name, value: &str| (name, Some(text::name(value.as_bytes())));
+        let mut options = Vec::from_iter(self.vm.iter().map(|vm| option("vm", vm)));
+        options.extend(self.cpu.then_some(("cpu", None)));
+        options.extend(self.from.map(|from| option("from", &from.to_string())));
+        options.extend(self.to.map(|to| option("to", &to.to_string())));
+        options.extend(self.last.map(|last| option("last", &last.as_secs_f64().to_string())));
+        options.extend(self.flags.iter().map(|flag| option("flag", flag)));
+        options.extend(
+            self.labels.iter().map(|(key, value)| option("label", &format!("{key}={value}"))),
+        );
+        options.extend(self.focus.iter().map(|function| option("focus", function)));
+        options.extend(self.ignore.iter().map(|function| option("ignore", function)));
+        options
+    }
+
     pub(crate) fn needs_stacks(&self) -> bool {
         !self.focus.is_empty() || !self.ignore.is_empty()
     }
@@ -78,19 +95,11 @@ impl Filter {
 /// As the command's options, in safe text.
 impl fmt::Display for Filter {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let option = |name: &str, value: &str| format!("--{name} {}", text::name(value.as_bytes()));
-        let mut words = Vec::from_iter(self.vm.iter().map(|vm| option("vm", vm)));
-        words.extend(self.cpu.then(|| "--cpu".into()));
-        words.extend(self.from.map(|from| format!("--from {from}")));
-        words.extend(self.to.map(|to| format!("--to {to}")));
-        words.extend(self.last.map(|last| format!("--last {}", last.as_secs_f64())));
-        words.extend(self.flags.iter().map(|flag| option("flag", flag)));
-        words.extend(
-            self.labels.iter().map(|(key, value)| option("label", &format!("{key}={value}"))),
-        );
-        words.extend(self.focus.iter().map(|function| option("focus", function)));
-        words.extend(self.ignore.iter().map(|function| option("ignore", function)));
-        out.write_str(&words.join(" "))
+        let words = self.options().into_iter().map(|(name, value)| match value {
+            Some(value) => format!("--{name} {value}"),
+            None => format!("--{name}"),
+        });
+        out.write_str(&Vec::from_iter(words).join(" "))
     }
 }
 

@@ -16,9 +16,14 @@ pub struct Heading {
     /// Its length in nanoseconds: the selected time of each run, as far as a selected VM was there,
     /// added up. Under a filter that [picks samples](crate::Filter::picks_samples), it is their time.
     pub nanos: u64,
+    /// The start and end of the selected time of each run, as far as a selected VM was there, in
+    /// nanoseconds since the run began.
+    pub spans: Vec<(u64, u64)>,
     /// The CPU time of its VMs' threads, if it is known. For whole processes it is the system's
     /// figure. For less, it is the time of the samples that were on a CPU.
     pub cpu_nanos: Option<u64>,
+    /// Whether its samples tell CPU time, so that any part of it has one.
+    pub samples_tell_cpu: bool,
     /// The sampling rate asked for, if all runs have one and agree on it.
     pub hz_asked: Option<u32>,
     /// The base periods that have a sample, in a second of a VM's recorded time, if any were due.
@@ -52,24 +57,26 @@ impl Heading {
             0 => runs.iter().map(|&run| tables[run].period).max().unwrap_or(0) as f64,
             periods => states.total().nanos as f64 / periods as f64,
         };
+        let (spans, sampled_cpu) = (spans(tables, figures, &runs, &ids), sampled_cpu(tables, vms));
         Self {
             processes: processes.iter().filter(|&&it| has_part(&tables[it].run)).count(),
             nanos: match selection.filter.picks_samples() {
                 true => states.total().nanos,
-                false => length(tables, figures, &runs, &ids),
+                false => spans.iter().map(|(from, to)| to - from).fold(0, u64::saturating_add),
             },
-            cpu_nanos: measured_cpu(tables, figures, &ids, &processes)
-                .unwrap_or_else(|| sampled_cpu(tables, vms)),
+            cpu_nanos: measured_cpu(tables, figures, &ids, &processes).unwrap_or(sampled_cpu),
+            samples_tell_cpu: sampled_cpu.is_some(),
             hz_asked: runs.iter().map(asked).reduce(|a, b| a.filter(|_| a == b)).flatten(),
             hz_achieved: achieved(tables, vms),
             by_hand: matches!(runs[..], [run] if tables[run].by_hand()),
             period: (period > 0.0).then_some(period),
             runs,
+            spans,
         }
     }
 }
 
-fn length(tables: &Tables, figures: &Figures, runs: &[RunId], vms: &[VmId]) -> u64 {
+fn spans(tables: &Tables, figures: &Figures, runs: &[RunId], vms: &[VmId]) -> Vec<(u64, u64)> {
     let left_out = (0..tables.vms.len()).map(VmId::at).filter(|vm| vms.binary_search(vm).is_err());
     let divided: BTreeSet<_> = left_out.map(|vm| tables[vm].run).collect();
     let mut spans = BTreeMap::new();
@@ -78,12 +85,12 @@ fn length(tables: &Tables, figures: &Figures, runs: &[RunId], vms: &[VmId]) -> u
         let span = spans.entry(tables[vm].run).or_insert((first, last));
         *span = (span.0.min(first), span.1.max(last));
     }
-    let lengths = runs.iter().filter_map(|run| {
+    let selected = runs.iter().filter_map(|run| {
         let (from, to) = figures.selection.window(*run).within(&tables[*run])?;
         let (first, last) = spans.get(run).copied().unwrap_or((from, to));
-        to.min(last).checked_sub(from.max(first))
+        Some((from.max(first), to.min(last)))
     });
-    lengths.fold(0, u64::saturating_add)
+    selected.filter(|(from, to)| from < to).collect()
 }
 
 /// What the system says of the CPU time, if the selection is one that it can speak of.

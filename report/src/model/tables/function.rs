@@ -138,7 +138,18 @@ impl PartialEq for Identity<'_> {
     }
 }
 
+/// What functions have in common if equal line numbers mean the same line.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Text<'a>(Option<&'a str>, Option<Revision>, Option<FunctionId>);
+
 impl Tables {
+    /// The text that a function's lines are in.
+    pub(crate) fn text_of(&self, id: FunctionId) -> Text<'_> {
+        let Function { file, revision, .. } = &self[id];
+        // Without a file, a text or a hash, nothing says that two functions share their lines.
+        Text(file.as_deref(), *revision, (file.is_none() && revision.is_none()).then_some(id))
+    }
+
     /// The function of a block, whose definition is taken to be whole by now.
     #[inline]
     pub(crate) fn function_of(&mut self, block: BlockId) -> FunctionId {

@@ -276,14 +276,10 @@ fn lines(tables: &Tables, functions: &[FunctionSamples]) -> Vec<LineSamples> {
     for samples in functions {
         let (id, function) = (samples.function, &tables[samples.function]);
         let Some(block) = function.block else { continue };
-        // Without a file, a text or a hash, nothing says that two functions share their lines.
-        let alone = (function.file.is_none() && function.revision.is_none()).then_some(id);
         for (instruction, &charge) in tables[block].instructions.iter().zip(&samples.instructions) {
             let line = instruction.line;
             if line != 0 && !charge.all.is_zero() {
-                let at = *known
-                    .entry((&function.file, function.revision, alone, line))
-                    .or_insert(rows.len());
+                let at = *known.entry((tables.text_of(id), line)).or_insert(rows.len());
                 match rows.get_mut(at) {
                     Some(LineSamples { charge: total, .. }) => *total += charge,
                     None => rows.push(LineSamples { function: id, line, charge }),
