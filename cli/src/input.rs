@@ -40,19 +40,21 @@ impl Input {
 pub fn read(paths: &[PathBuf], options: &Options) -> Result<Profile> {
     // A file is opened for each reading, since there may be more than can be open at once.
     let prepare = |path: &PathBuf| -> Result<Option<Rc<[u8]>>> {
-        if path != "-" && path.is_file() {
-            wait_for_recorder(path);
-        } else if options.read_twice() {
-            let mut bytes = Vec::new();
-            open(path).and_then(|mut it| it.read_to_end(&mut bytes)).with_context(|| name(path))?;
-            return Ok(Some(bytes.into()));
+        let is_pipe = path == "-" || path.exists() && !path.is_file();
+        if !is_pipe {
+            return open(path).map(|_| None);
         }
-        Ok(None)
+        let copy = || {
+            let mut bytes = Vec::new();
+            open(path)?.read_to_end(&mut bytes).with_context(|| name(path))?;
+            Ok(bytes.into())
+        };
+        options.read_twice().then(copy).transpose()
     };
     let copies: Vec<_> = paths.iter().map(prepare).collect::<Result<_>>()?;
     let open = |index: usize| match &copies[index] {
         Some(bytes) => Ok(Progress::new(Box::new(Cursor::new(bytes.clone())), bytes.len() as u64)),
-        None => open(&paths[index]),
+        None => open_now(&paths[index]),
     };
     Profile::read_files(paths.len(), open, options).map_err(|error| match error {
         Error::InFile { index, cause } => anyhow::Error::new(cause).context(name(&paths[index])),
@@ -78,12 +80,16 @@ pub fn name(path: &Path) -> String {
 }
 
 /// Opens `path`, or standard input for `-`. A long read shows its progress on a terminal.
-pub fn open(path: &Path) -> io::Result<Progress> {
+pub fn open(path: &Path) -> Result<Progress> {
+    wait_for_recorder(path);
+    open_now(path).with_context(|| format!("cannot open {}", name(path)))
+}
+
+fn open_now(path: &Path) -> io::Result<Progress> {
     if path == "-" {
         return Ok(Progress::new(Box::new(Stdin), 0));
     }
-    let file = File::open(path)
-        .map_err(|it| io::Error::new(it.kind(), format!("cannot open it: {it}")))?;
+    let file = File::open(path)?;
     let size = file.metadata().map_or(0, |metadata| metadata.len());
     Ok(Progress::new(Box::new(file), size))
 }

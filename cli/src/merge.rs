@@ -28,10 +28,7 @@ Examples:
 pub fn run(arguments: &Arguments) -> Result<()> {
     Output::new(&arguments.output, Content::Recording, &arguments.files)?.write(|out| {
         for path in &arguments.files {
-            input::wait_for_recorder(path);
-            let appended =
-                input::open(path).map_err(Into::into).and_then(|it| merge::append(it, out));
-            appended.with_context(|| input::name(path))?;
+            merge::append(input::open(path)?, out).with_context(|| input::name(path))?;
         }
         Ok(())
     })

@@ -43,6 +43,8 @@ pub struct Recording {
     pub location: u64,
     /// The epoch now, which each function advances.
     pub epoch: u64,
+    /// When the run began, in nanoseconds since 1970, for the segments to come.
+    pub unix_time: u64,
     /// The sampling thread's CPU time, for the end.
     pub sampler_cpu: Option<u64>,
     /// The writing thread's CPU time, for the end.
@@ -119,6 +121,7 @@ impl Recording {
             source: None,
             location: 0x1000,
             epoch: 0,
+            unix_time: 0,
             sampler_cpu: None,
             writer_cpu: None,
             hz,
@@ -139,7 +142,7 @@ impl Recording {
             time,
             hz,
             waiting: true,
-            unix_time: 0,
+            unix_time: self.unix_time,
             process: 1,
             program,
         })
@@ -285,7 +288,7 @@ impl Recording {
 
     /// Adds `count` ticks that found `spot` in the slot, and no walk.
     pub fn ticks(&mut self, count: u64, spot: Spot) -> &mut Self {
-        let (vm, first, mut packed) = (self.vm, self.clocks[self.vm as usize].0, Vec::new());
+        let (vm, first, mut packed) = (self.vm, self.clock().0, Vec::new());
         if self.segments == 0 {
             let mut packer = TickPacker::<2>::default();
             (0..count).for_each(|_| packer.pack(&mut packed, self.next_ticks(1, spot)));
@@ -299,17 +302,22 @@ impl Recording {
 
     /// Adds the same as [`Recording::ticks`], as one tick with a run length.
     pub fn equal_ticks(&mut self, count: u64, spot: Spot) -> &mut Self {
-        let (vm, first, mut packed) = (self.vm, self.clocks[self.vm as usize].0, Vec::new());
+        let (vm, first, mut packed) = (self.vm, self.clock().0, Vec::new());
         SamplePacker::default().pack(&mut packed, self.next_ticks(count, spot));
         self.encoder.put_samples(record::Samples { vm, first, packed: Text(&packed) });
         self
+    }
+
+    fn clock(&mut self) -> &mut (u64, u64) {
+        self.clocks.resize(self.clocks.len().max(self.vm as usize + 1), (0, 0));
+        &mut self.clocks[self.vm as usize]
     }
 
     /// The current VM's next `count` ticks, which its clock moves past.
     fn next_ticks(&mut self, count: u64, spot: Spot) -> Ticked {
         let Self { flags, status, epoch, period, labels, .. } = *self;
         let missed = std::mem::take(&mut self.missed);
-        let (ticks, periods) = &mut self.clocks[self.vm as usize];
+        let (ticks, periods) = self.clock();
         let time = *periods + missed + u64::from(period);
         let tick = Ticked { spot, epoch, flags, status, missed, time, period, labels, count };
         (*ticks, *periods) = (*ticks + count, tick.last_time());
@@ -318,7 +326,8 @@ impl Recording {
 
     /// Adds a walk, outermost frame first, that answers the last `ticks` ticks.
     pub fn walk(&mut self, ticks: u64, cut: bool, frames: &[Spot]) -> &mut Self {
-        self.walk_from(self.clocks[self.vm as usize].0 - ticks, ticks, cut, frames)
+        let first = self.clock().0 - ticks;
+        self.walk_from(first, ticks, cut, frames)
     }
 
     /// Adds a walk that answers `ticks` ticks from the one with the number `first`.

@@ -14,7 +14,7 @@ fn a_report_reads_a_file_or_standard_input() {
         .command("report -")
         .stdin(File::open(folder.path("profile.opscope")).unwrap())
         .output();
-    assert_eq!(piped.unwrap().stdout, folder.run("report --vm main").as_bytes());
+    assert_eq!(piped.unwrap().stdout, folder.run("report").as_bytes());
 }
 
 #[test]

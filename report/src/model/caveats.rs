@@ -11,6 +11,8 @@ use crate::text::{self, count, counted};
 const FEW_MISSED: f64 = 0.05;
 /// As many can be missed while the sampling thread starts.
 const START_UP_MISSED: f64 = 5.0;
+/// How many samples a filter may judge by part of their stack, as a share of those that it keeps.
+const FEW_IN_DOUBT: f64 = 0.05;
 
 /// One way in which a profile falls short. It displays as its problem and then its remedy.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -230,6 +232,15 @@ impl List<'_> {
                 Topic::Samples,
                 "A VM has no call stacks, so --focus and --ignore see only the running function.",
                 "Record with stacks to include what a function calls.",
+            );
+        }
+        let in_doubt = figures.samples.in_doubt;
+        if in_doubt as f64 > FEW_IN_DOUBT * states.running().samples as f64 {
+            let samples = counted(in_doubt, "sample");
+            self.add(
+                Topic::Samples,
+                format!("{samples} lack some callers, so --focus and --ignore may misjudge them."),
+                "To see what those ran, use --focus '[caller unknown]' --focus '[cut]' alone.",
             );
         }
         if filter.cpu && states.preempted.is_none() {

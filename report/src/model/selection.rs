@@ -9,7 +9,7 @@ use opscope_format::Status;
 pub(crate) use window::{Slices, Window};
 
 use super::pattern::Pattern;
-use super::tables::{Function, RunId, Tables, Vm, VmId};
+use super::tables::{Function, Kind, RunId, Tables, Vm, VmId};
 use super::time::Context;
 use super::{Filter, Options};
 use crate::{Error, text};
@@ -36,6 +36,8 @@ pub(crate) struct Selection {
 pub(crate) struct Marks {
     focused: bool,
     ignored: bool,
+    /// Whether some of its frames are not known.
+    partial: bool,
 }
 
 impl Selection {
@@ -114,11 +116,18 @@ impl Selection {
         Marks {
             focused: outer.focused || any(&self.focus),
             ignored: outer.ignored || any(&self.ignore),
+            partial: outer.partial || function.kind == Kind::Placeholder,
         }
     }
 
     pub(crate) fn has_stack(&self, marks: Marks) -> bool {
         (marks.focused || self.focus.is_empty()) && !marks.ignored
+    }
+
+    /// Whether the frames that a stack lacks could change [`Selection::has_stack`].
+    pub(crate) fn is_in_doubt(&self, marks: Marks) -> bool {
+        let could_change = !self.has_stack(marks) || !self.ignore.is_empty();
+        marks.partial && !marks.ignored && could_change
     }
 
     /// The runs of `vms`, or all runs if no VM is left out.

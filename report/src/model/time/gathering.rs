@@ -152,7 +152,9 @@ impl Gathering {
     pub(crate) fn add(&mut self, tables: &Tables, ticks: &Ticks, stack: Stack, borrowed: bool) {
         let Ticks { leaf, numbers: (number, _), times: (time, _), count, missed } = *ticks;
         let (context, weight) = (leaf.context, ticks.weight());
-        if !self.passes[context.index()] || self.needs_marks && !self.has_stack(tables, stack) {
+        if !self.passes[context.index()]
+            || self.needs_marks && !self.has_stack(tables, stack, count)
+        {
             return;
         }
         let cell = &mut self.samples.contexts[context.index()];
@@ -174,12 +176,15 @@ impl Gathering {
         }
     }
 
-    fn has_stack(&mut self, tables: &Tables, stack: Stack) -> bool {
+    /// Whether the filter lets `count` samples with this stack pass.
+    fn has_stack(&mut self, tables: &Tables, stack: Stack, count: u64) -> bool {
         for (_, link) in self.recent.from(self.marks.len()) {
             let outer = self.marks[link.caller.index()];
             self.marks.push(self.selection.mark(outer, &tables[link.frame.function]));
         }
-        self.selection.has_stack(self.marks[stack.index()])
+        let marks = self.marks[stack.index()];
+        self.samples.in_doubt += if self.selection.is_in_doubt(marks) { count } else { 0 };
+        self.selection.has_stack(marks)
     }
 
     /// Adds to the samples at an instruction alone.

@@ -91,6 +91,8 @@ pub(crate) struct Samples {
     pub(crate) by_place: FxHashMap<(ContextId, Place), Weight>,
     /// The total time of each function, for each run.
     pub(crate) run_totals: Vec<(RunId, FunctionId, Total)>,
+    /// How many samples a filter on functions has judged by a stack that lacks some frames.
+    pub(crate) in_doubt: u64,
     pub(crate) timelines: Vec<Timeline>,
     pub(super) stacks: Stacks,
     /// The function `[pruned]`, if any stack has it.

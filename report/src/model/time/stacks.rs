@@ -52,14 +52,15 @@ impl Stack {
 pub(super) struct Link {
     pub(super) caller: Stack,
     pub(super) frame: Frame,
-    /// The stack that it led to last, which is most often the next one too.
-    callee: Stack,
+    /// The first stack that it led to. Most lead to one at most, which thus needs no hashing.
+    first_callee: Stack,
 }
 
 #[derive(Debug)]
 pub(super) struct Stacks {
     /// Each after its caller. The first stands for the empty stack.
     links: Vec<Link>,
+    /// The stacks that are not their caller's first.
     known: FxHashMap<(Stack, Frame), Stack>,
 }
 
@@ -94,15 +95,18 @@ impl Stacks {
     /// The stack in which `caller` has called `frame`.
     #[inline]
     pub(super) fn push(&mut self, caller: Stack, frame: Frame) -> Stack {
-        let last = self.links[caller.index()].callee;
-        if last != Stack::EMPTY && self.links[last.index()].frame == frame {
-            return last;
+        let new = Stack(self.links.len() as u32);
+        let stack = match self.links[caller.index()].first_callee {
+            Stack::EMPTY => {
+                self.links[caller.index()].first_callee = new;
+                new
+            }
+            first if self.links[first.index()].frame == frame => return first,
+            _ => *self.known.entry((caller, frame)).or_insert(new),
+        };
+        if stack == new {
+            self.links.push(Link { caller, frame, first_callee: Stack::EMPTY });
         }
-        let stack = *self.known.entry((caller, frame)).or_insert_with(|| {
-            self.links.push(Link { caller, frame, callee: Stack::EMPTY });
-            Stack(self.links.len() as u32 - 1)
-        });
-        self.links[caller.index()].callee = stack;
         stack
     }
 

@@ -8,7 +8,7 @@ use super::layout::Column::{Left, Right};
 use super::layout::{Page, Table, Tone};
 use crate::model::pattern::Pattern;
 use crate::model::tables::FunctionId;
-use crate::model::time::{Call, FunctionSamples};
+use crate::model::time::{Call, FunctionSamples, Weight};
 use crate::{Profile, Topic, text};
 
 /// The functions with samples that `wanted` names, as in [`Filter::focus`](crate::Filter::focus), by
@@ -53,7 +53,6 @@ pub fn write(
     if profile.vms.iter().all(|it| !it.stacks) {
         page.note("The recording has no call stacks. Record it without --no-stacks.")?;
     }
-    page.note("In a recursion a sample has several callers, so shares can add up to over 100%.")?;
     heading::borrowed(profile, page)
 }
 
@@ -81,6 +80,9 @@ fn write_calls(
         ]);
     }
     page.table(&table)?;
+    if calls.iter().map(|(_, call)| call.total.all).sum::<Weight>().samples > of.total.samples {
+        page.note("A recursion has several of these on one stack, so they add up to over 100%.")?;
+    }
     match calls.len().saturating_sub(top) {
         0 => Ok(()),
         more => page

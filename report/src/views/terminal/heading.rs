@@ -39,8 +39,8 @@ pub(super) fn borrowed(profile: &Profile, page: &mut Page<'_>) -> io::Result<()>
     let samples = text::counted(borrowed.samples, "sample");
     let share = text::percent(borrowed.share(profile.tree.total()));
     page.note(format_args!(
-        "{samples} ({share}) in calls that ended before the stack was read borrowed the callers \
-         of a moment nearby."
+        "{samples} ({share}) borrowed their callers from a moment nearby, as their call ended \
+         before its stack was read."
     ))
 }
 
