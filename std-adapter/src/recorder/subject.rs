@@ -131,6 +131,11 @@ impl Subject {
         if is_idle && self.queued.is_none() && self.extend_idle_run(seat, round) {
             return true;
         }
+        if !is_idle && !round.by_hand {
+            // This is a system call. Between the slot and the request, it would give a short call
+            // the time to return before the VM walks its stack.
+            threads.look(seat.thread.get(), round.now);
+        }
         let read = seat.probe.tick(&space.space);
         let seen = (read.sample, seat.probe.answered());
         let stands_still = std::mem::replace(&mut self.seen, seen) == seen;
