@@ -7,6 +7,7 @@ use std::{env, fmt};
 
 use anyhow::{Context, Result, bail};
 use opscope_report::counts::{Coverage, Outline, Selection};
+use opscope_report::export::lcov;
 use opscope_report::{Profile, text};
 use opscope_std::Description;
 use walkdir::{DirEntry, WalkDir};
@@ -60,7 +61,7 @@ impl Files {
                 "no file that was counted is selected; choose files with --include and --exclude"
             );
         }
-        Ok(coverage.write_lcov(out)?)
+        Ok(lcov::write(&coverage, out)?)
     }
 }
 

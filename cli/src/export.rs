@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use opscope_report::counts::PcCounts;
-use opscope_report::export::{firefox, folded, html, pprof};
+use opscope_report::export::{firefox, folded, html, pccount, pprof};
 use opscope_report::{Options, Topic};
 
 use crate::coverage;
@@ -88,6 +87,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             bail!("the recording has no counts; record them with `opscope lua --counts`")
         }
         Format::Lcov => arguments.files.write(&profile, out),
-        Format::Pccount => Ok(PcCounts::from(profile).write(out)?),
+        Format::Pccount => Ok(pccount::write(&profile, out)?),
     })
 }

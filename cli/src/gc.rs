@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use opscope_report::heap::HeapProfile;
-use opscope_report::{Options, Topic};
+use anyhow::{Context, Result, bail, ensure};
+use opscope_report::export::csv;
+use opscope_report::{Filter, Options, Profile, Topic, gc, json};
 
 use crate::input::{Input, name};
 use crate::output::{self, Content, Output};
@@ -29,34 +29,49 @@ pub struct Arguments {
 
 const EXAMPLES: &str = "\
 Examples:
-  opscope lua --gc script.lua   Trace a script's collector into profile.opscope
-  opscope gc                    See who allocates, and what is still alive
-  opscope gc --csv tables       Write the tables for a spreadsheet";
+  opscope lua --gc script.lua     Trace a script's collector into profile.opscope
+  opscope gc                      See who allocates, and what is still alive
+  opscope gc --from 60 --to 120   See what that minute allocated, and kept
+  opscope gc --csv tables         Write the tables for a spreadsheet";
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let files = &arguments.input.files;
-    let profile = arguments.input.read(Options { heap: true, ..Options::default() })?;
-    let heap = profile.heap.as_ref().with_context(|| {
-        format!(
-            "{} has no GC trace; record one with `lua --gc` or OPSCOPE_GC=1",
-            arguments.input.name()
-        )
-    })?;
+    let profile = read(&arguments.input)?;
     if let Some(folder) = &arguments.csv {
-        write_sheets(heap, folder, files)?;
+        write_sheets(&profile, folder, files)?;
     }
     if arguments.json {
-        output::print(|out| heap.write_json(out, &profile.tables))
+        output::print(|out| json::gc::write(&profile, out))
     } else if arguments.csv.is_some() {
         output::warn(files, &profile, &[Topic::Heap]);
         Ok(())
     } else {
-        output::show(|page| heap.show(page, &profile, arguments.top))
+        output::show(|page| gc::write(&profile, arguments.top, page))
     }
 }
 
-fn write_sheets(heap: &HeapProfile, folder: &Path, inputs: &[PathBuf]) -> Result<()> {
-    let sheets = heap.sheets();
+/// Reads recordings for their GC trace, or tells why there is none to show.
+pub fn read(input: &Input) -> Result<Profile> {
+    let filter = Filter::from(&input.filters);
+    ensure!(
+        !filter.picks_samples(),
+        "a GC trace cannot answer {}: its events have no stacks, flags, labels or CPU time; \
+         filter it by --vm, --from, --to or --last",
+        Filter { vm: None, from: None, to: None, last: None, ..filter }
+    );
+    let (profile, name) = (input.read(Options { heap: true, ..Options::default() })?, input.name());
+    if profile.heap.is_some() {
+        return Ok(profile);
+    }
+    match profile.caveats().iter().find(|it| it.topic == Topic::Heap) {
+        Some(caveat) => bail!("{name}: {caveat}"),
+        None if filter.vm.is_some() => bail!("{name} has no GC trace of that VM"),
+        None => bail!("{name} has no GC trace; record one with `lua --gc` or OPSCOPE_GC=1"),
+    }
+}
+
+fn write_sheets(profile: &Profile, folder: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let sheets = csv::sheets(profile);
     ensure!(!sheets.is_empty(), "the CSV tables need objects, and this trace has only pauses");
     let folder = opscope_std::expand_path(folder);
     let outputs =

@@ -8,9 +8,11 @@ use libfuzzer_sys::fuzz_target;
 use opscope_format::HeapPacker;
 use opscope_format::heap::{Deaths, Event, Word};
 use opscope_format::record::{Heap, Text};
+use opscope_report::export::csv;
 use opscope_report::heap::{Counts, HeapProfile, Row};
 use opscope_report::page::Page;
 use opscope_report::synthetic::Recording;
+use opscope_report::{gc, json};
 
 /// The tags that the format has, and two that it has not.
 const TAGS: u8 = 35;
@@ -34,11 +36,10 @@ fuzz_target!(|data: &[u8]| {
     recording.record(Heap { vm: 0, shapes: Text(&shapes), addresses: Text(&addresses) });
 
     let profile = recording.profile();
-    let heap = profile.heap.as_ref().unwrap();
-    check(heap);
-    heap.show(&mut Page::new(&mut sink(), true), &profile, 5).unwrap();
-    heap.write_json(&mut sink(), &profile.tables).unwrap();
-    heap.sheets().iter().for_each(|sheet| sheet.write(&mut sink()).unwrap());
+    check(profile.heap.as_ref().unwrap());
+    gc::write(&profile, 5, &mut Page::new(&mut sink(), true)).unwrap();
+    json::gc::write(&profile, &mut sink()).unwrap();
+    csv::sheets(&profile).iter().for_each(|sheet| sheet.write(&mut sink()).unwrap());
 });
 
 /// A word with one of 256 payloads of all sizes, so that events often name the same address.

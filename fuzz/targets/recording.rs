@@ -12,13 +12,13 @@ use opscope_format::heap::{Deaths, Event};
 use opscope_format::packet::{self, Compression, Contents, Header};
 use opscope_format::record::{self, Record};
 use opscope_format::{Scanner, State};
-use opscope_report::counts::{Coverage, PcCounts, Selection};
+use opscope_report::counts::{Coverage, Selection};
 use opscope_report::diff::Diff;
-use opscope_report::export::{firefox, folded, html, pprof};
+use opscope_report::export::{firefox, folded, html, lcov, pccount, pprof};
 use opscope_report::page::Page;
 use opscope_report::synthetic::Recording;
 use opscope_report::{Filter, Options, Profile, Time};
-use opscope_report::{annotate, calls, json, merge, stalls, summary, tree};
+use opscope_report::{annotate, calls, gc, json, merge, stalls, summary, tree};
 
 /// All the tags, and a few that are unknown.
 const TAGS: u8 = 40;
@@ -140,15 +140,13 @@ fn show(profile: Profile) -> std::io::Result<()> {
     let diff = Diff::new(&profile, &profile);
     diff.write(10, page)?;
     diff.write_json(out)?;
-    if let Some(heap) = &profile.heap {
-        heap.show(page, &profile, 10)?;
-        heap.write_json(out, &profile.tables)?;
-    }
+    gc::write(&profile, 10, page)?;
+    json::gc::write(&profile, out)?;
     folded::write(&profile, out)?;
     firefox::write(&profile, out)?;
     pprof::write(&profile, out)?;
     html::write(&profile, out)?;
     let files = Selection::new("/project".as_ref(), &[], &[], &[]).unwrap();
-    Coverage::new(&profile, &files).write_lcov(out)?;
-    PcCounts::from(profile).write(out)
+    lcov::write(&Coverage::new(&profile, &files), out)?;
+    pccount::write(&profile, out)
 }

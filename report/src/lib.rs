@@ -23,7 +23,7 @@ pub use error::Error;
 pub use model::{Caveat, Counter, Filter, Heading, Options, Profile, Time, Topic};
 pub use model::{heap, tables, time};
 pub use read::merge;
-pub use views::terminal::{annotate, calls, layout as page, stalls, summary, tree};
+pub use views::terminal::{annotate, calls, gc, layout as page, stalls, summary, tree};
 pub use views::{diff, exports as export, json};
 
 pub mod counts {

@@ -70,7 +70,8 @@ pub struct Profile {
     pub counters: Vec<Counter>,
     /// The exact counts, if a VM counted and the filter applies to counts.
     pub counts: Option<Counts>,
-    /// The GC traces, if there are any, [`Options::heap`] asks for them and the filter applies.
+    /// The GC traces, if there are any, [`Options::heap`] asks for them and the filter does not
+    /// [pick samples](Filter::picks_samples).
     pub heap: Option<HeapProfile>,
     pub(crate) figures: Arc<Figures>,
 }
@@ -134,7 +135,9 @@ impl Profile {
         Self {
             heading: Heading::new(&tables, &figures, &rows.vms, &states),
             counters: runs.map(|runs| counters::add_up(&tables, &runs)).unwrap_or_default(),
-            heap: is_whole.then(|| figures.heap.of_vms(&tables, vms)).flatten(),
+            heap: (!figures.selection.filter.picks_samples())
+                .then(|| figures.heap.of_vms(&tables, vms))
+                .flatten(),
             timelines: Vec::new(),
             order: Order::Own,
             vms: rows.vms,

@@ -5,6 +5,5 @@ pub mod exports;
 pub mod json;
 #[cfg(feature = "html")]
 pub mod page;
-#[cfg(any(feature = "html", feature = "pprof"))]
 mod sites;
 pub(crate) mod terminal;

@@ -65,3 +65,20 @@ fn what_the_recording_lacks_is_named() {
     assert!(folder.refusal("gc heap --csv out").contains("has only pauses"));
     assert!(folder.run("gc heap").contains("not traced"));
 }
+
+#[test]
+fn a_filter_that_a_trace_cannot_answer_is_named() {
+    let folder = traced(Deaths::Explicit, END);
+    for filter in ["--cpu", "--flag 16", "--label a=b", "--focus make", "--ignore make"] {
+        let refusal = folder.refusal(&format!("gc heap --vm 1 {filter}"));
+        assert!(refusal.contains(&format!("a GC trace cannot answer {filter}:")), "{refusal}");
+    }
+}
+
+#[test]
+fn several_recordings_add_up_and_the_json_has_their_caveats() {
+    let folder = traced(Deaths::Explicit, Event::Gap { events: 4 });
+    let report = folder.json("gc heap heap --json");
+    assert_eq!([&report["sites"][0]["allocated"], &report["total"]["live"]], [20, 6]);
+    assert!(report["caveats"][0].as_str().unwrap().contains("dropped 8"), "{report}");
+}

@@ -265,10 +265,16 @@ impl List<'_> {
             );
         }
         if heap.is_none() && vms.iter().any(|it| figures.heap.has(it.vm)) {
+            let problem = match filter.picks_samples() {
+                true => {
+                    "The GC trace is left out: its events have no stacks, flags, labels or CPU time."
+                }
+                false => "The GC trace has nothing in the selected time.",
+            };
             self.add(
                 Topic::Heap,
-                "The GC trace cannot be filtered in this way, so it is left out.",
-                "To see it, filter by --vm alone.",
+                problem,
+                "To see it, filter by --vm and by a time that it covers.",
             );
         }
     }

@@ -6,6 +6,7 @@
 mod analyser;
 mod cohorts;
 mod collector;
+mod gate;
 mod groups;
 mod objects;
 mod population;

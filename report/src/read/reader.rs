@@ -117,8 +117,9 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn new(options: &'a Options, selection: Selection) -> Self {
+        let heap = heap::Analyser::new(selection.clone());
         let (sampling, counting) = (Sampling::new(options, selection), Counting::new(options));
-        Self { options, tables: Tables::default(), sampling, counting, heap: Default::default() }
+        Self { options, tables: Tables::default(), sampling, counting, heap }
     }
 
     pub(super) fn add(

@@ -1,6 +1,6 @@
 //! The report as JSON, with complete lists. A figure that was not measured is `null`.
 
-mod gc;
+pub mod gc;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};

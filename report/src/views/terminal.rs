@@ -5,7 +5,7 @@ pub mod calls;
 mod cells;
 mod counters;
 mod counts;
-mod gc;
+pub mod gc;
 mod heading;
 pub mod layout;
 pub mod stalls;

@@ -2,8 +2,8 @@
 
 use opscope_format::record::{Counting, File, Omitted, Text};
 use opscope_format::{Description, Instruction, JitBlock, Placement, Spot, State};
-use opscope_report::counts::PcCounts;
 use opscope_report::export::html;
+use opscope_report::export::pccount;
 use opscope_report::synthetic::Recording;
 use opscope_report::{Options, Profile, annotate};
 
@@ -85,7 +85,7 @@ fn no_source_removes_every_secret_and_keeps_the_figures() {
         assert_eq!(functions(&profile), [("(main)", 2, 2), ("(main)", 1, 1)]);
         assert_eq!(profile.lines.len(), 2);
         let (views, mut counts) = ([export(&profile), listing(&profile), report(&profile)], vec![]);
-        PcCounts::from(profile).write(&mut counts).unwrap();
+        pccount::write(&profile, &mut counts).unwrap();
         let all = views.concat() + str::from_utf8(&counts).unwrap();
         for secret in ["text", "operand", "label", "machine code"] {
             assert_eq!(all.contains(&format!("secret {secret}")), !no_source, "{secret}");

@@ -6,6 +6,7 @@ mod model;
 mod objects;
 mod pauses;
 mod views;
+mod windows;
 
 use opscope_format::heap::{Birth, Deaths, Event};
 use opscope_report::heap::{Counts, HeapProfile, Row};

@@ -1,5 +1,7 @@
 //! Hands the events in a recording to the traces of their VMs.
 
+use std::collections::BTreeSet;
+
 use opscope_format::heap::{Deaths, Event};
 use opscope_format::record::{self, Record};
 use opscope_format::{HeapWords, Malformed};
@@ -9,6 +11,7 @@ use super::HeapProfile;
 use super::cohorts::Births;
 use super::summary::Summary;
 use super::trace::Trace;
+use crate::model::selection::Selection;
 use crate::model::tables::{Tables, VmId};
 
 /// The most traces that are not their VM's latest. A start takes two bytes, and a trace far more.
@@ -26,7 +29,10 @@ struct Latest {
 
 #[derive(Default)]
 pub(crate) struct Analyser {
+    selection: Selection,
     traces: Vec<Trace>,
+    /// The VMs of the run being read whose latest trace may be under way.
+    tracing: BTreeSet<VmId>,
     latest: FxHashMap<VmId, Latest>,
     births: Births,
     /// The VM whose cohorts `births` has, unless code has been defined since.
@@ -34,23 +40,33 @@ pub(crate) struct Analyser {
 }
 
 impl Analyser {
+    pub(crate) fn new(selection: Selection) -> Self {
+        Self { selection, ..Self::default() }
+    }
+
     pub(crate) fn record(
         &mut self,
         tables: &mut Tables,
         record: &Record<'_>,
     ) -> Result<(), Malformed> {
-        if let Record::Code(_) | Record::Retire(_) = record {
-            self.births_of = None;
+        match *record {
+            Record::Code(_) | Record::Retire(_) => self.births_of = None,
+            Record::Clock(record::Clock { time }) | Record::End(record::End { time, .. }) => {
+                self.pass(tables, time);
+            }
+            _ => {}
         }
         let &Record::Heap(record::Heap { vm, shapes, addresses }) = record else { return Ok(()) };
         let (vm, lost_packets) = (tables.vm(vm), tables.lost_packets());
-        let Self { traces, latest, births, births_of } = self;
+        let Self { selection, traces, tracing, latest, births, births_of } = self;
+        let (run, window) = (&tables[tables[vm].run], selection.window(tables[vm].run));
+        tracing.extend(selection.filter.has_window().then_some(vm));
         if births_of.replace(vm) != Some(vm) {
             births.forget();
         }
         let vms = latest.len();
         let latest = latest.entry(vm).or_insert_with(|| {
-            traces.push(Trace::midway(vm));
+            traces.push(Trace::midway(vm, run.times.map_or(0, |(_, now)| now), window));
             Latest { trace: traces.len() - 1, lost_packets, dropped_before: 0 }
         });
         if std::mem::replace(&mut latest.lost_packets, lost_packets) != lost_packets {
@@ -64,11 +80,11 @@ impl Analyser {
                 return Err(Malformed);
             }
             births.forget();
-            let new = Trace::new(vm, deaths, time);
+            let new = Trace::new(vm, deaths, time, window);
             let old = &mut traces[latest.trace];
             old.close();
             latest.dropped_before = latest.dropped_before.saturating_add(old.dropped());
-            if old.events == 0 {
+            if old.is_blank() {
                 *old = new;
             } else {
                 latest.trace = traces.len();
@@ -78,11 +94,25 @@ impl Analyser {
         Ok(())
     }
 
+    /// Tells the traces under way the recorder's time, since a VM may give none for long.
+    fn pass(&mut self, tables: &mut Tables, time: u64) {
+        let run = tables.current_run();
+        self.tracing.retain(|vm| {
+            let trace = &mut self.traces[self.latest[vm].trace];
+            let has_exited = tables[*vm].process.is_some_and(|it| tables[it].ending.is_some());
+            let is_under_way = tables[*vm].run == run && !has_exited && !trace.ended;
+            if is_under_way {
+                trace.pass(time, &mut self.births);
+            }
+            is_under_way
+        });
+    }
+
     /// Ends all traces, once the recording is read.
     pub(crate) fn close(&mut self, tables: &Tables) {
         for (index, trace) in self.traces.iter_mut().enumerate() {
             let (vm, latest) = (&tables[trace.vm], &self.latest[&trace.vm]);
-            if latest.trace == index {
+            if latest.trace == index && !trace.gate.is_past() {
                 if tables[vm.run].lost_packets != latest.lost_packets {
                     trace.lose_packets();
                 }
@@ -101,14 +131,16 @@ impl Analyser {
         self.latest.contains_key(&vm)
     }
 
-    /// The sum of the traces of `vms`, which are in the recording's order, or `None` if they have none.
+    /// The sum of the traces of `vms`, which are in the recording's order, or `None` if they have none
+    /// in the selected time.
     pub(crate) fn of_vms(&self, tables: &Tables, vms: &[VmId]) -> Option<HeapProfile> {
+        let is_selected = |it: &Trace| it.gate.was_inside && vms.binary_search(&it.vm).is_ok();
+        let selected = self.traces.iter().enumerate().filter(|(_, it)| is_selected(it));
+        let last: FxHashMap<_, _> = selected.clone().map(|(index, it)| (it.vm, index)).collect();
         let mut summary = None;
-        for (index, trace) in self.traces.iter().enumerate() {
-            if vms.binary_search(&trace.vm).is_ok() {
-                let is_latest = self.latest[&trace.vm].trace == index;
-                summary.get_or_insert_with(Summary::default).add(trace, is_latest, tables);
-            }
+        for (index, trace) in selected {
+            let is_latest = last[&trace.vm] == index;
+            summary.get_or_insert_with(Summary::default).add(trace, is_latest, tables);
         }
         summary.map(Summary::finish)
     }

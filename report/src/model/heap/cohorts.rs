@@ -51,6 +51,8 @@ impl Location {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Traits {
     pub(super) place: Place,
+    /// Whether they were there when the trace or the selected time began.
+    pub(super) found: bool,
     pub(super) kind: u8,
     pub(super) born_young: bool,
     /// The [lineage](super::groups::Groups) of their group.
@@ -93,7 +95,7 @@ impl Cohort {
         let (young, freed) = (self.traits.born_young, self.lifetimes.iter().sum());
         let mut counts =
             Counts { bytes, freed, promoted, live, live_bytes, finalized, ..Counts::default() };
-        if self.traits.place == Place::Census {
+        if self.traits.found {
             *counts.found.of(young) = self.objects;
         } else {
             *counts.allocated.of(young) = self.objects;
@@ -156,7 +158,7 @@ impl Cohorts {
     #[inline]
     pub(super) fn transfer(&mut self, object: &mut Object, to: u32) {
         let old = self.of(*object);
-        let bytes = if old.traits.place == Place::Census { 0 } else { object.size() };
+        let bytes = if old.traits.found { 0 } else { object.size() };
         let promoted = u64::from(old.traits.born_young && !object.is(Mark::Young));
         old.objects -= 1;
         old.bytes = old.bytes.wrapping_sub(bytes);

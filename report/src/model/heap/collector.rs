@@ -146,6 +146,12 @@ impl Collector {
         self.end_pause();
     }
 
+    /// Forgets the pauses and collections that have ended.
+    pub(super) fn begin_window(&mut self) {
+        let Self { now, pause, depth, open, .. } = *self;
+        *self = Self { now, pause, depth, open, ..Self::default() };
+    }
+
     /// Forgets what is under way, whose end may be missing.
     pub(super) fn interrupt(&mut self) {
         self.release_nested();

@@ -127,9 +127,9 @@ impl Objects {
         self.in_pages + self.spilled.len()
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = Object> {
-        let slots = self.pages.iter().flat_map(|page| &page.slots);
-        slots.filter(|object| object.tag() != 0).chain(self.spilled.values()).copied()
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Object> {
+        let slots = self.pages.iter_mut().flat_map(|page| &mut page.slots);
+        slots.filter(|object| object.tag() != 0).chain(self.spilled.values_mut())
     }
 
     #[inline(always)]

@@ -244,9 +244,21 @@ impl Population {
         }
     }
 
+    /// Starts all counts anew, with the objects that are alive as found ones.
+    pub(super) fn begin_window(&mut self) {
+        let mut old = std::mem::take(&mut self.cohorts);
+        for object in self.objects.iter_mut() {
+            let born_young = object.is(Mark::Young);
+            let traits = Traits { found: true, born_young, ..old.of(*object).traits };
+            object.join(self.cohorts.with(traits));
+            self.cohorts.of(*object).objects += 1;
+        }
+        (self.slices, self.peak) = (Slices::after(self.now), self.used());
+    }
+
     /// Counts the objects that are alive now, and lets go of them.
     pub(super) fn close(&mut self) {
-        for object in std::mem::take(&mut self.objects).iter() {
+        for &mut object in std::mem::take(&mut self.objects).iter_mut() {
             let survived = self.has_survived(object);
             let cohort = self.cohorts.of(object);
             cohort.live += 1;

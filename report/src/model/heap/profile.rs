@@ -7,6 +7,8 @@ use crate::model::tables::{RunId, VmId};
 
 /// The GC traces of a recording. The tables add up all its VMs and runs.
 ///
+/// Under a filter of time, they are as if each trace began and ended with that time.
+///
 /// Each table is in falling order of bytes allocated.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HeapProfile {
@@ -14,6 +16,8 @@ pub struct HeapProfile {
     pub events: u64,
     /// All objects and all memory together, or `None` if the traces have only pauses and totals.
     pub total: Option<Counts>,
+    /// The part of `total` that belongs to no object, and so is in no site. It has only bytes.
+    pub unowned: Counts,
     /// Objects by the line that allocated them.
     pub sites: Vec<Row<Site>>,
     /// Objects by kind.
@@ -34,6 +38,9 @@ pub struct HeapProfile {
     pub final_bytes: Option<u64>,
     /// Each trace over time, in the order of their starts.
     pub heaps: Vec<Heap>,
+    /// The most nanoseconds by which an edge of the selected time may be late for allocations and
+    /// frees, which are placed by the timestamps around them. It is 0 if no edge falls among them.
+    pub blur: u64,
     /// How far the figures can be trusted.
     pub doubts: Doubts,
 }

@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 use serde::Serialize;
 
 use super::Generations;
+use crate::model::tables::FunctionId;
 
 /// The objects of one site, kind, class or type.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,7 +21,7 @@ pub struct Row<K> {
 pub struct Counts {
     /// How many were allocated during the trace, by the generation that they were born in.
     pub allocated: Generations<u64>,
-    /// How many the census at the start of the trace found.
+    /// How many were there at the start of the trace, or of the selected time.
     pub found: Generations<u64>,
     /// The bytes allocated for them during the trace, growth included.
     pub bytes: u64,
@@ -126,6 +127,8 @@ pub struct Site {
     pub line: Option<u32>,
     /// The function. Of several on one line, it is the first that allocated.
     pub function: String,
+    /// That function's entry in the tables.
+    pub code: Option<FunctionId>,
 }
 
 /// Where objects came from.
@@ -139,6 +142,8 @@ pub enum Origin {
     Host,
     /// They were there before the trace started.
     Census,
+    /// They were allocated before the selected time. Their growth in it still goes to their own site.
+    Earlier,
     /// Code whose definition is not in the recording.
     Unknown,
 }
@@ -153,6 +158,7 @@ impl std::fmt::Display for Site {
             (Origin::Code, None, None) => out.write_str(&self.function),
             (Origin::Host, ..) => out.write_str("[host]"),
             (Origin::Census, ..) => out.write_str("[before the trace]"),
+            (Origin::Earlier, ..) => out.write_str("[before the window]"),
             (Origin::Unknown, ..) => out.write_str("[unknown]"),
         }
     }

@@ -67,6 +67,8 @@ impl<T: Merge> Series<T> {
 pub(super) struct Slices {
     /// Their bytes allocated count from the start of the trace.
     ends: Vec<Slice>,
+    /// The heap before the first.
+    start: Slice,
     width: u64,
     /// The allocations at which the slice under way ends.
     pub(super) next: u64,
@@ -74,23 +76,29 @@ pub(super) struct Slices {
 
 impl Default for Slices {
     fn default() -> Self {
-        Self { ends: Vec::new(), width: 100, next: 100 }
+        Self::after(Slice::default())
     }
 }
 
 impl Slices {
+    pub(super) fn after(start: Slice) -> Self {
+        Self { ends: Vec::new(), start, width: 100, next: start.allocations + 100 }
+    }
+
     #[cold]
     pub(super) fn push(&mut self, end: Slice) {
         self.ends.push(end);
         if self.ends.len() == LIMIT {
             self.width *= 2;
-            self.ends.retain(|end| end.allocations % self.width == 0);
+            self.ends.retain(|end| {
+                (end.allocations - self.start.allocations).is_multiple_of(self.width)
+            });
         }
         self.next += self.width;
     }
 
     pub(super) fn finish(&self, end: Slice) -> Vec<Slice> {
-        let mut before = Generations::<u64>::default();
+        let mut before = self.start.allocated;
         let slices = self.ends.iter().copied().chain([end]).map(|slice| {
             let before = std::mem::replace(&mut before, slice.allocated);
             let allocated = Generations {

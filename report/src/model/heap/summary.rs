@@ -8,7 +8,7 @@ use super::collector::Durations;
 use super::groups::Naming;
 use super::trace::Trace;
 use super::{Class, Counts, Doubts, HeapProfile, Kind, Origin, Row, Site, Type};
-use crate::model::tables::Tables;
+use crate::model::tables::{FunctionId, Tables};
 
 struct Table<K>(BTreeMap<K, Counts>);
 
@@ -35,8 +35,8 @@ impl<K: Ord> Table<K> {
 #[derive(Default)]
 pub(super) struct Summary {
     profile: HeapProfile,
-    /// The function that stands for each line of a file.
-    functions: BTreeMap<(String, u32), String>,
+    /// The function that stands for each line of a file, or without either, for each name.
+    functions: BTreeMap<(Option<String>, Option<u32>, Option<String>), FunctionId>,
     sites: Table<Site>,
     kinds: Table<Kind>,
     classes: Table<Class>,
@@ -55,6 +55,7 @@ impl Summary {
         profile.collections.major += heap.collection_count.major;
         profile.peak_bytes = profile.peak_bytes.max(heap.peak_bytes);
         self.final_sizes.extend(is_latest.then_some(heap.final_bytes));
+        profile.blur = profile.blur.max(trace.gate.blur);
         profile.heaps.push(heap);
         add_doubts(&mut profile.doubts, trace.doubts());
         self.durations.add(&trace.collector.durations);
@@ -74,7 +75,10 @@ impl Summary {
             total += &counts;
             match owner {
                 Ok(traits) => self.add_objects(trace, traits, &counts, tables),
-                Err(kind) => self.add_kind(trace, kind, &counts, true),
+                Err(kind) => {
+                    self.profile.unowned += &counts;
+                    self.add_kind(trace, kind, &counts, true);
+                }
             }
         }
         self.profile.total = Some(total);
@@ -82,7 +86,15 @@ impl Summary {
 
     fn add_objects(&mut self, trace: &Trace, traits: Traits, counts: &Counts, tables: &Tables) {
         let site = self.site(trace, traits.place, tables);
-        self.sites.add(site, counts);
+        if traits.found && traits.place != Place::Census {
+            let earlier = Site { origin: Origin::Earlier, ..Site::default() };
+            self.sites.add(earlier, &Counts { bytes: 0, ..counts.clone() });
+            if counts.bytes != 0 {
+                self.sites.add(site, &Counts { bytes: counts.bytes, ..Counts::default() });
+            }
+        } else {
+            self.sites.add(site, counts);
+        }
         self.add_kind(trace, traits.kind, counts, traits.lineage.is_none());
         let label = traits.lineage.map(|lineage| trace.population.groups.label(lineage));
         let class = label.and_then(|(_, class)| class);
@@ -121,13 +133,12 @@ impl Summary {
             Place::Census => return without_code(Origin::Census),
             Place::Pending(_) | Place::Unknown => return without_code(Origin::Unknown),
         };
-        let code = &tables[tables[site.block].function];
-        let (file, line) = (code.file.clone(), Some(tables.line(site)).filter(|&line| line != 0));
-        let function = match file.clone().zip(line) {
-            Some(line) => self.functions.entry(line).or_insert_with(|| code.name.clone()).clone(),
-            None => code.name.clone(),
-        };
-        Site { origin: Origin::Code, file, line, function }
+        let id = tables[site.block].function;
+        let file = tables[id].file.clone();
+        let line = Some(tables.line(site)).filter(|&line| line != 0);
+        let name = (file.is_none() || line.is_none()).then(|| tables[id].name.clone());
+        let id = *self.functions.entry((file.clone(), line, name)).or_insert(id);
+        Site { origin: Origin::Code, file, line, function: tables[id].name.clone(), code: Some(id) }
     }
 
     pub(super) fn finish(self) -> HeapProfile {

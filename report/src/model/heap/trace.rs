@@ -6,10 +6,12 @@ use opscope_format::heap::{Birth, Deaths, Event};
 
 use super::cohorts::{Births, Location, Place, Traits};
 use super::collector::Collector;
+use super::gate::{Crossed, Gate};
 use super::objects::MAX_SIZE;
 use super::population::Population;
 use super::series::Series;
 use super::{Class, Counts, Doubts, Figure, Heap, Kind, Point};
+use crate::model::selection::Window;
 use crate::model::tables::{Tables, VmId};
 use crate::text;
 
@@ -20,6 +22,7 @@ pub(super) struct Trace {
     /// The first time in it.
     start: Option<u64>,
     pub(super) ended: bool,
+    pub(super) gate: Gate,
     site: Location,
     pub(super) population: Population,
     pub(super) collector: Collector,
@@ -38,8 +41,8 @@ pub(super) struct Trace {
 }
 
 impl Trace {
-    pub(super) fn new(vm: VmId, deaths: Deaths, time: u64) -> Self {
-        let mut trace = Self::midway(vm);
+    pub(super) fn new(vm: VmId, deaths: Deaths, time: u64, window: Window) -> Self {
+        let mut trace = Self::midway(vm, time, window);
         (trace.deaths, trace.site, trace.events) = (Some(deaths), Location::default(), 1);
         (trace.doubts.gaps, trace.unsettled) = (0, false);
         trace.population.swept = deaths == Deaths::NurserySwept;
@@ -47,13 +50,15 @@ impl Trace {
         trace
     }
 
-    /// A trace whose start is lost.
-    pub(super) fn midway(vm: VmId) -> Self {
+    /// A trace whose start is lost, and which is read from `time` on.
+    pub(super) fn midway(vm: VmId, time: u64, window: Window) -> Self {
+        let gate = Gate::new(window, time);
         Self {
             vm,
             deaths: None,
             start: None,
-            ended: false,
+            ended: gate.is_past(),
+            gate,
             site: Location { location: Location::UNKNOWN, epoch: u64::MAX },
             population: Population::default(),
             collector: Collector::default(),
@@ -67,6 +72,11 @@ impl Trace {
             events: 0,
             doubts: Doubts { gaps: 1, ..Doubts::default() },
         }
+    }
+
+    /// Whether it is only there for a start that may be lost, and has had no event.
+    pub(super) fn is_blank(&self) -> bool {
+        self.events == 0 && self.start.is_none()
     }
 
     /// Whether it has objects, and not only pauses and totals.
@@ -107,12 +117,27 @@ impl Trace {
                 self.site.epoch = epoch;
                 births.forget();
             }
-            _ => self.rare_event(event),
+            _ => self.rare_event(event, births),
         }
     }
 
     #[inline(never)]
-    fn rare_event(&mut self, event: Event<'_>) {
+    fn rare_event(&mut self, event: Event<'_>, births: &mut Births) {
+        if let Event::CollectionStart { time, .. }
+        | Event::CollectionEnd { time, .. }
+        | Event::PauseStart { time }
+        | Event::PauseEnd { time }
+        | Event::Total { time, .. }
+        | Event::End { time } = event
+        {
+            // The event counts on the side of an edge that its time is on.
+            self.events -= 1;
+            self.pass(time, births);
+            if self.ended {
+                return;
+            }
+            self.events += 1;
+        }
         let population = &mut self.population;
         match event {
             Event::Move { from, to } => {
@@ -153,10 +178,34 @@ impl Trace {
         }
     }
 
+    /// Takes in a timestamp, which may begin or end the selected time.
+    pub(super) fn pass(&mut self, time: u64, births: &mut Births) {
+        let Crossed { start, end } = self.gate.pass(time, self.population.now.allocations);
+        if let Some(start) = start {
+            births.forget();
+            self.begin_window(start);
+        }
+        if let Some(end) = end {
+            self.reach(end);
+            self.close();
+        }
+    }
+
+    /// Forgets all figures, and goes on as if the trace started now with the objects that are alive.
+    fn begin_window(&mut self, time: u64) {
+        self.population.begin_window();
+        self.collector.begin_window();
+        self.unowned.values_mut().for_each(|counts| counts.bytes = 0);
+        (self.start, self.peak, self.events, self.points) = Default::default();
+        self.census_bytes = self.size(self.population.used()).unwrap_or(0);
+        self.reach(time);
+        self.plot();
+    }
+
     #[cold]
     fn cohort(&mut self, tables: &mut Tables, kind: u8, born_young: bool, found: bool) -> u32 {
         let place = if found { Place::Census } else { self.site.resolve(tables, self.vm) };
-        let traits = Traits { place, kind, born_young, lineage: None, finalizer: false };
+        let traits = Traits { place, found, kind, born_young, lineage: None, finalizer: false };
         self.population.cohorts.with(traits)
     }
 

@@ -7,21 +7,19 @@ use rustc_hash::FxHashMap;
 use crate::model::counts::Coverage;
 use crate::model::counts::file::{File, Function};
 
-impl Coverage {
-    /// Writes a tracefile. A path with a line break cannot be put in one, and is left out.
-    pub fn write_lcov(&self, out: &mut dyn Write) -> io::Result<()> {
-        for (path, file) in &self.files {
-            let path = path.as_os_str().as_encoded_bytes();
-            if !file.lines.is_empty() && !path.iter().any(u8::is_ascii_control) {
-                out.write_all(&[b"TN:\nSF:", path, b"\n"].concat())?;
-                functions(out, file)?;
-                branches(out, file)?;
-                lines(out, file)?;
-                writeln!(out, "end_of_record")?;
-            }
+/// Writes a tracefile. A path with a line break cannot be put in one, and is left out.
+pub fn write(coverage: &Coverage, out: &mut dyn Write) -> io::Result<()> {
+    for (path, file) in &coverage.files {
+        let path = path.as_os_str().as_encoded_bytes();
+        if !file.lines.is_empty() && !path.iter().any(u8::is_ascii_control) {
+            out.write_all(&[b"TN:\nSF:", path, b"\n"].concat())?;
+            functions(out, file)?;
+            branches(out, file)?;
+            lines(out, file)?;
+            writeln!(out, "end_of_record")?;
         }
-        Ok(())
     }
+    Ok(())
 }
 
 fn functions(out: &mut dyn Write, file: &File) -> io::Result<()> {

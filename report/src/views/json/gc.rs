@@ -5,11 +5,14 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::model::heap::{Collections, Counts, Figure, HeapProfile, Origin, Pauses, Row};
-use crate::model::tables::Tables;
+use crate::{Profile, Topic};
 
 #[derive(Serialize)]
 struct Report<'a> {
     complete: bool,
+    filter: Option<String>,
+    caveats: Vec<String>,
+    blur_ns: u64,
     events: u64,
     dropped: u64,
     gaps: u64,
@@ -108,42 +111,50 @@ impl From<&Counts> for Figures {
     }
 }
 
-impl HeapProfile {
-    /// Writes what `opscope gc --json` prints. A figure that was not measured is `null`.
-    pub fn write_json(&self, out: &mut dyn Write, tables: &Tables) -> io::Result<()> {
-        let doubts = &self.doubts;
-        let report = Report {
-            complete: tables.complete(),
-            events: self.events,
-            dropped: doubts.dropped,
-            gaps: doubts.gaps,
-            unmatched: doubts.unmatched,
-            checks: doubts.checks,
-            disagreements: doubts.disagreements,
-            worst_disagreement: doubts.worst_disagreement,
-            touched: &doubts.touched,
-            collections: self.collections,
-            pauses: self.pauses.into(),
-            peak_bytes: self.peak_bytes,
-            final_bytes: self.final_bytes,
-            total: self.total.as_ref().map(Figures::from),
-            kinds: self.keyed(&self.kinds, |kind| Name { name: &kind.name }),
-            classes: self.keyed(&self.classes, |class| Name { name: &class.name }),
-            types: self
-                .keyed(&self.types, |it| Type { name: &it.name, class: it.class.as_deref() }),
-            sites: self.keyed(&self.sites, |site| Site {
-                file: site.file.as_deref(),
-                line: site.line,
-                function: (site.origin == Origin::Code).then_some(&site.function),
-                origin: site.origin,
-            }),
-        };
-        serde_json::to_writer_pretty(&mut *out, &report)?;
-        writeln!(out)
-    }
+/// Writes what `opscope gc --json` prints. A figure that was not measured is `null`.
+///
+/// Read `profile` with [`Options::heap`](crate::Options::heap).
+pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    let untraced = HeapProfile::default();
+    let heap = profile.heap.as_ref().unwrap_or(&untraced);
+    let doubts = &heap.doubts;
+    let report = Report {
+        complete: profile.tables.complete(),
+        filter: Some(profile.filter()).filter(|it| !it.is_empty()).map(ToString::to_string),
+        caveats: profile.caveats_about(&[Topic::Heap]).iter().map(ToString::to_string).collect(),
+        blur_ns: heap.blur,
+        events: heap.events,
+        dropped: doubts.dropped,
+        gaps: doubts.gaps,
+        unmatched: doubts.unmatched,
+        checks: doubts.checks,
+        disagreements: doubts.disagreements,
+        worst_disagreement: doubts.worst_disagreement,
+        touched: &doubts.touched,
+        collections: heap.collections,
+        pauses: heap.pauses.into(),
+        peak_bytes: heap.peak_bytes,
+        final_bytes: heap.final_bytes,
+        total: heap.total.as_ref().map(Figures::from),
+        kinds: keyed(heap, &heap.kinds, |kind| Name { name: &kind.name }),
+        classes: keyed(heap, &heap.classes, |class| Name { name: &class.name }),
+        types: keyed(heap, &heap.types, |it| Type { name: &it.name, class: it.class.as_deref() }),
+        sites: keyed(heap, &heap.sites, |site| Site {
+            file: site.file.as_deref(),
+            line: site.line,
+            function: (site.origin == Origin::Code).then_some(&site.function),
+            origin: site.origin,
+        }),
+    };
+    serde_json::to_writer_pretty(&mut *out, &report)?;
+    writeln!(out)
+}
 
-    fn keyed<'a, K, J>(&self, rows: &'a [Row<K>], key: fn(&'a K) -> J) -> Option<Vec<Keyed<J>>> {
-        let keyed = |row: &'a Row<K>| Keyed { key: key(&row.key), figures: (&row.counts).into() };
-        self.total.as_ref().map(|_| rows.iter().map(keyed).collect())
-    }
+fn keyed<'a, K, J>(
+    heap: &HeapProfile,
+    rows: &'a [Row<K>],
+    key: fn(&'a K) -> J,
+) -> Option<Vec<Keyed<J>>> {
+    let keyed = |row: &'a Row<K>| Keyed { key: key(&row.key), figures: (&row.counts).into() };
+    heap.total.as_ref().map(|_| rows.iter().map(keyed).collect())
 }

@@ -15,7 +15,7 @@ fn selection(project: &str, include: &[&str], exclude: &[&str]) -> Selection {
 fn lcov(recording: &Recording) -> String {
     let mut out = Vec::new();
     let coverage = Coverage::new(&recording.profile(), &selection(PROJECT, &[], &[]));
-    coverage.write_lcov(&mut out).unwrap();
+    opscope_report::export::lcov::write(&coverage, &mut out).unwrap();
     String::from_utf8(out).unwrap().replace('\n', " ")
 }
 

@@ -1,4 +1,5 @@
 use opscope_report::counts::{PcCountError, PcCounts};
+use opscope_report::export::pccount;
 use serde_json::{Value, json};
 
 use super::*;
@@ -37,7 +38,7 @@ fn scripts_that_ran_have_a_summary_and_contents() {
     assert_eq!(counts.contents(2), Err(PcCountError::OutOfRange { index: 2, count: 2 }));
 
     let mut export = Vec::new();
-    counts.write(&mut export).unwrap();
+    pccount::write(&recording.profile(), &mut export).unwrap();
     let script =
         |at| json!({"summary": parse(counts.summary(at)), "contents": parse(counts.contents(at))});
     assert_eq!(serde_json::from_slice::<Value>(&export).unwrap(), json!([script(0), script(1)]));
@@ -95,4 +96,26 @@ fn compiled_blocks_have_hits_and_successors_by_compilation() {
         block(2, 1, &[], 0),
     ];
     assert_eq!(parse(counts.contents(0))["ion"], json!(blocks));
+}
+
+#[test]
+fn only_the_top_level_has_a_long_line_that_many_functions_share() {
+    for (functions, length, is_minified) in [(9, 1001, true), (8, 1001, false), (9, 1000, false)] {
+        let (mut recording, line) = (counting(0), "x".repeat(length));
+        recording.add_source(format!("{line}\nend"));
+        let main = define(&mut recording, "", "a.x", 0, &[op(1, 0)]);
+        set(&mut recording, main, &[1]);
+        for index in 0..functions {
+            let f = recording.function(format!("f{index}"), "a.x", 1, &[("RETURN", 2)]);
+            set(&mut recording, f, &[1]);
+        }
+        let counts = PcCounts::read(&recording.finish()).unwrap();
+        let text = |at| ["text", "shortened"].map(|key| parse(counts.contents(at))[key].clone());
+        let whole = [json!(format!("{line}\nend")), Value::Null];
+        assert_eq!(text(0), whole);
+        assert_eq!(
+            text(functions),
+            if is_minified { [json!("\nend"), json!(true)] } else { whole }
+        );
+    }
 }

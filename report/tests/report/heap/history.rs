@@ -8,7 +8,6 @@ use opscope_report::synthetic::Recording;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::analyse;
 use super::model::{Group, Model, Object, UNOWNED, kind, of};
 
 const KINDS: u8 = 3;
@@ -295,7 +294,11 @@ fn keyed<K: Ord + Clone>(rows: &[Row<K>]) -> BTreeMap<K, Counts> {
 }
 
 fn check(history: &mut History) {
-    let (heap, model) = (analyse(&history.recording), &mut history.model);
+    let profile = history.recording.profile();
+    let (mut heap, model) = (profile.heap.unwrap(), &mut history.model);
+    for Row { key, .. } in &mut heap.sites {
+        assert_eq!(key.code.take().and_then(|it| profile.tables[it].file.clone()), key.file);
+    }
     assert_eq!(heap.doubts, Doubts { checks: history.checks, ..Doubts::default() });
     assert_eq!(keyed(&heap.sites), model.table(|it, _| Some(it.site.clone()), None));
     assert_eq!(keyed(&heap.kinds), model.table(|it, _| Some(kind(it.kind)), Some(kind(UNOWNED))));

@@ -1,11 +1,13 @@
 //! The screen, the JSON and the CSV files.
 
 use opscope_format::heap::{Deaths, Event};
+use opscope_report::export::csv;
+use opscope_report::gc;
 use opscope_report::page::Page;
 use opscope_report::synthetic::Recording;
 use serde_json::{Value, json};
 
-use super::{analyse, free, new, started};
+use super::{free, new, started};
 
 /// Four tables from one line, one of which has a type and survives, and one from the next line.
 fn recording(type_name: &[u8]) -> Recording {
@@ -32,20 +34,25 @@ fn recording(type_name: &[u8]) -> Recording {
 
 fn json(recording: &Recording) -> Value {
     let (profile, mut out) = (recording.profile(), Vec::new());
-    profile.heap.unwrap().write_json(&mut out, &profile.tables).unwrap();
+    opscope_report::json::gc::write(&profile, &mut out).unwrap();
     serde_json::from_slice(&out).unwrap()
 }
 
 fn sheet(recording: &Recording, name: &str) -> String {
     let mut out = Vec::new();
-    analyse(recording).sheets().iter().find(|it| it.name == name).unwrap().write(&mut out).unwrap();
+    csv::sheets(&recording.profile())
+        .iter()
+        .find(|it| it.name == name)
+        .unwrap()
+        .write(&mut out)
+        .unwrap();
     String::from_utf8(out).unwrap()
 }
 
 #[test]
 fn the_screen_has_totals_sites_types_and_what_is_alive() {
     let (profile, mut out) = (recording(b"Po\x1b[2Jint").profile(), Vec::new());
-    profile.heap.as_ref().unwrap().show(&mut Page::new(&mut out, false), &profile, 6).unwrap();
+    gc::write(&profile, 6, &mut Page::new(&mut out, false)).unwrap();
     let expected = r"GC trace of 23 events
   allocated    5 objects, 4.1 KiB
   still alive  2 objects, 1.2 KiB

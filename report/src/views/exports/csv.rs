@@ -1,7 +1,8 @@
-//! The analyser's tables as CSV files.
+//! A GC trace's tables as CSV files.
 
 use std::io::{self, Write};
 
+use crate::Profile;
 use crate::model::heap::{
     Class, Counts, Generations, HeapProfile, Kind, Lifetimes, Row, Site, Slice, Type,
 };
@@ -140,35 +141,39 @@ fn lifetimes<K: Key>(name: &'static str, bins: usize, rows: &[Row<K>]) -> Sheet 
     Sheet { name, headings, rows: rows.collect() }
 }
 
-impl HeapProfile {
-    /// The files that `opscope gc --csv` writes, or none if the traces have no objects.
-    pub fn sheets(&self) -> Vec<Sheet> {
-        let Some(total) = &self.total else { return Vec::new() };
-        let bins = total.lifetimes.total().0.len().max(1);
-        vec![
-            self.over_time("bytes_allocated.csv", |slice| slice.allocated),
-            self.over_time("bytes_used.csv", |slice| slice.used),
-            counts("sites.csv", &self.sites),
-            counts("kinds.csv", &self.kinds),
-            counts("classes.csv", &self.classes),
-            counts("types.csv", &self.types),
-            lifetimes("lifetimes_by_heap.csv", bins, &[Row { key: (), counts: total.clone() }]),
-            lifetimes("lifetimes_by_kind.csv", bins, &self.kinds),
-            lifetimes("lifetimes_by_class.csv", bins, &self.classes),
-            lifetimes("lifetimes_by_type.csv", bins, &self.types),
-            lifetimes("lifetimes_by_finalizer.csv", bins, &self.finalizers),
-        ]
-    }
+/// The files that `opscope gc --csv` writes, or none if the traces have no objects.
+pub fn sheets(profile: &Profile) -> Vec<Sheet> {
+    let Some(heap @ HeapProfile { total: Some(total), .. }) = &profile.heap else {
+        return Vec::new();
+    };
+    let bins = total.lifetimes.total().0.len().max(1);
+    vec![
+        over_time(heap, "bytes_allocated.csv", |slice| slice.allocated),
+        over_time(heap, "bytes_used.csv", |slice| slice.used),
+        counts("sites.csv", &heap.sites),
+        counts("kinds.csv", &heap.kinds),
+        counts("classes.csv", &heap.classes),
+        counts("types.csv", &heap.types),
+        lifetimes("lifetimes_by_heap.csv", bins, &[Row { key: (), counts: total.clone() }]),
+        lifetimes("lifetimes_by_kind.csv", bins, &heap.kinds),
+        lifetimes("lifetimes_by_class.csv", bins, &heap.classes),
+        lifetimes("lifetimes_by_type.csv", bins, &heap.types),
+        lifetimes("lifetimes_by_finalizer.csv", bins, &heap.finalizers),
+    ]
+}
 
-    fn over_time(&self, name: &'static str, bytes: fn(&Slice) -> Generations<u64>) -> Sheet {
-        let rows = self.heaps.iter().flat_map(|heap| {
-            heap.slices.iter().map(|slice| {
-                let (vm, bytes) = (heap.number as u64, bytes(slice));
-                let figures = [vm, slice.allocations, bytes.total(), bytes.nursery, bytes.tenured];
-                row(Vec::new(), figures)
-            })
-        });
-        let headings = headings(&[&["vm", "allocations", "total", "nursery", "tenured"]]);
-        Sheet { name, headings, rows: rows.collect() }
-    }
+fn over_time(
+    heap: &HeapProfile,
+    name: &'static str,
+    bytes: fn(&Slice) -> Generations<u64>,
+) -> Sheet {
+    let rows = heap.heaps.iter().flat_map(|heap| {
+        heap.slices.iter().map(|slice| {
+            let (vm, bytes) = (heap.number as u64, bytes(slice));
+            let figures = [vm, slice.allocations, bytes.total(), bytes.nursery, bytes.tenured];
+            row(Vec::new(), figures)
+        })
+    });
+    let headings = headings(&[&["vm", "allocations", "total", "nursery", "tenured"]]);
+    Sheet { name, headings, rows: rows.collect() }
 }
