@@ -71,14 +71,14 @@ fn a_helper_has_its_callers_with_the_lines_of_the_calls() {
 [gc]
 self 5.9%, total 5.9%; the shares below are of these 140 samples
 
-  Share  Samples     Time  Called by  Where     Mostly at
-  71.4%      100   100 ms  rebuild    a.lua:30  a.lua:31
-  28.6%       40  40.0 ms  serve      a.lua:20  a.lua:21
+  Share  Samples     Time  Called by  Where     Mostly from
+  71.4%      100   100 ms  rebuild    a.lua:30  line 31
+  28.6%       40  40.0 ms  serve      a.lua:20  line 21
 ";
     assert_eq!(body(&screen).trim_end(), expected.trim_end());
     let screen = page(|page| calls::write(&profile, &calls::select(&profile, "serve"), 1, page));
     assert!(
-        screen.contains("66.1%      390  390 ms  rebuild  a.lua:30  a.lua:22\n  And 1 more"),
+        screen.contains("66.1%      390  390 ms  rebuild  a.lua:30  line 22\n  And 1 more"),
         "{screen}"
     );
 }

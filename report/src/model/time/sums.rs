@@ -175,7 +175,6 @@ impl<'a> Cells<'a> {
             let named =
                 |it: FlagSamples| FlagSamples { name: vm.flag_names.get(&it.flag).cloned(), ..it };
             row.flags = merge_flags(row.flags.drain(..)).into_iter().map(named).collect();
-            row.flags.sort_by_key(|it| it.flag);
             // No tick is due while sampling is off.
             if tables[vm.run].hz == Some(0) {
                 row.states.missed = 0;

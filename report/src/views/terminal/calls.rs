@@ -66,10 +66,10 @@ fn write_calls(
 ) -> io::Result<()> {
     let figures = ["Share", "Samples", "Time"].map(Right);
     let mut table =
-        Table::new(figures.into_iter().chain([heading, "Where", "Mostly at"].map(Left)));
+        Table::new(figures.into_iter().chain([heading, "Where", "Mostly from"].map(Left)));
     for &(other, call) in calls.iter().take(top) {
         let (other, weight) = (&profile.tables[other], call.total.all);
-        let at = (call.line != 0).then(|| profile.tables[call.caller].place_of(call.line));
+        let at = (call.line != 0).then(|| format!("line {}", call.line));
         table.row([
             share(weight, of.total),
             samples(weight),
