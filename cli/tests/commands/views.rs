@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use opscope_format::Spot;
 use opscope_report::synthetic::Recording;
 
 use crate::folder::{Folder, recording};
@@ -43,6 +44,59 @@ fn annotate_takes_a_function_with_or_without_a_file() {
     assert_eq!(folder.run("annotate"), folder.run("annotate profile.opscope work"));
     assert!(folder.refusal("annotate rest").contains("no function rest"));
     assert!(folder.refusal("annotate other.opscope").contains("cannot open other.opscope"));
+}
+
+#[test]
+fn several_files_read_as_if_they_were_merged() {
+    let folder = Folder::new();
+    folder.write("short", recording(20));
+    folder.run("merge profile.opscope short -o both");
+    for line in ["report FILES --json", "annotate FILES work", "export FILES -f folded -o -"] {
+        let [apart, merged] = ["profile.opscope short", "both"].map(|it| line.replace("FILES", it));
+        assert_eq!(folder.run(&apart), folder.run(&merged));
+    }
+    folder.write("notes", "no recording");
+    assert!(folder.refusal("report short notes").starts_with("opscope: notes: this is not"));
+}
+
+#[test]
+fn a_time_is_seconds_a_length_or_a_local_time() {
+    let folder = Folder::new();
+    let mut run = Recording::midway(1, 0);
+    // It begins at 12:00 UTC on 2 January 1970.
+    run.unix_time = 36 * 3600 * 1_000_000_000;
+    run.segment().add_vm("main");
+    folder.write("hour", run.equal_ticks(3600, Spot::IDLE).finish());
+    for (filter, expected) in [
+        ("--from 600.0 --to 20m", 600),
+        ("--last 1m30s", 90),
+        ("--from 9:15", 2700),
+        ("--to 09:00:30 --last 10", 10),
+        ("--from 1970-01-02T09:50", 600),
+        ("--from 1970-01-02T12:59Z", 60),
+    ] {
+        let mut command = folder.command(&format!("report - --json {filter}"));
+        let output =
+            command.env("TZ", "BRT3").stdin(File::open(folder.path("hour")).unwrap()).output();
+        let report: serde_json::Value =
+            serde_json::from_slice(&output.unwrap().stdout).expect(filter);
+        assert_eq!(report["samples"]["total"], expected, "{filter}");
+    }
+    for wrong in ["--from=-1", "--last 0:30", "--to soon", "--label route", "--from 1 --last 1"] {
+        let status = folder.command(&format!("report hour {wrong}")).output().unwrap().status;
+        assert_eq!(status.code(), Some(2), "{wrong}");
+    }
+}
+
+#[test]
+fn each_question_has_an_answer_in_json_too() {
+    let folder = Folder::new();
+    let call = &folder.json("report --json --callers work")["calls"][0];
+    assert_eq!((&call["caller"]["name"], &call["samples"]), (&"main".into(), &100.into()));
+    assert_eq!(folder.json("report --json --tree")["tree"][1]["depth"], 1);
+    assert_eq!(folder.json("report --json --stalls")["stalls"][0]["to"], 0.1);
+    assert!(folder.refusal("report --callers rest").contains("no sample has a function rest"));
+    assert!(folder.refusal("report --focus rest").contains("--focus rest selects nothing"));
 }
 
 #[test]

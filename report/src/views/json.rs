@@ -169,8 +169,7 @@ struct Stall<'a> {
 struct Work<'a> {
     #[serde(flatten)]
     name: Name<'a>,
-    #[serde(rename = "self")]
-    own: u64,
+    samples: u64,
     caller: Option<Name<'a>>,
 }
 
@@ -367,7 +366,7 @@ fn stalls(profile: &Profile) -> Vec<Stall<'_>> {
     let tables = &profile.tables;
     let work = |it: &crate::model::time::Work| Work {
         name: Name::new(tables, it.function),
-        own: it.weight.samples,
+        samples: it.weight.samples,
         caller: it.caller.map(|caller| Name::new(tables, caller)),
     };
     let rows = profile.stalls.iter().map(|it| Stall {

@@ -117,6 +117,7 @@ fn a_stall_lasts_through_preemption_and_its_window_holds_only_its_code() {
     let screen = page(|page| stalls::write(&profile, 2, page));
     assert!(
         screen.contains("72.5%  sort      a.lua:40  rebuild")
+            && screen.contains("25.0%  rebuild   a.lua:30  serve")
             && screen.contains("--from 0.49 --to 0.89"),
         "{screen}"
     );

@@ -70,13 +70,35 @@ pub(super) fn of_runs(filter: &Filter, runs: &[Run]) -> Result<Vec<Window>, Erro
     };
     let windows: Vec<_> = runs.iter().map(window).collect();
     if filter.has_window() && windows.iter().zip(runs).all(|(it, run)| it.within(run).is_none()) {
-        let times = || runs.iter().filter_map(|run| run.times);
-        let [first, last] = [times().map(|it| it.0).min(), times().map(|it| it.1).max()]
-            .map(|time| text::seconds(time.unwrap_or(0)));
-        let why = format!("the recording is from {first} to {last} seconds after its start");
-        return Err(Error::nothing_selected(filter, why));
+        return Err(Error::nothing_selected(filter, extent(filter, runs)));
     }
     Ok(windows)
+}
+
+/// The time that `runs` cover, in the terms that `filter` uses.
+fn extent(filter: &Filter, runs: &[Run]) -> String {
+    if let Some(Time::OfDay { utc_offset, .. }) = filter.from.or(filter.to) {
+        let [start, end] = unix_span(runs).map(|unix| {
+            let seconds = (unix / SECOND) as i64;
+            let clock =
+                (seconds + i64::from(utc_offset(seconds))).rem_euclid((DAY / SECOND) as i64);
+            Time::OfDay { clock: Duration::from_secs(clock as u64), utc_offset }
+        });
+        return format!("the recording is from {start} to {end}");
+    }
+    let times = || runs.iter().filter_map(|run| run.times);
+    let [first, last] = [times().map(|it| it.0).min(), times().map(|it| it.1).max()]
+        .map(|time| text::seconds(time.unwrap_or(0)));
+    format!("the recording is from {first} to {last} seconds after its start")
+}
+
+/// The start and the end of all `runs` together, in nanoseconds since 1970.
+fn unix_span(runs: &[Run]) -> [i128; 2] {
+    let ends = runs.iter().flat_map(|run| {
+        let (first, last) = run.times.unwrap_or_default();
+        [first, last].map(|time| i128::from(run.unix_time) + i128::from(time))
+    });
+    [ends.clone().min().unwrap_or(0), ends.max().unwrap_or(0)]
 }
 
 fn nanos(duration: Duration) -> u64 {
@@ -104,11 +126,7 @@ impl Bound {
             let today = (unix + offset(unix)).div_euclid(DAY) * DAY + clock;
             [1, 0, -1].map(|days| today + days * DAY).map(|it| it - offset(it - offset(it)))
         };
-        let ends = runs.iter().flat_map(|run| {
-            let (first, last) = run.times.unwrap_or_default();
-            [first, last].map(|time| i128::from(run.unix_time) + i128::from(time))
-        });
-        let (start, end) = (ends.clone().min().unwrap_or(0), ends.max().unwrap_or(0));
+        let [start, end] = unix_span(runs);
         let chosen = match after {
             Some(Self::Unix(after)) => {
                 days_around(after).into_iter().filter(|&it| it > after).min()

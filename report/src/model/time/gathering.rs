@@ -170,10 +170,22 @@ impl Gathering {
             let code = leaf.code.map(|(site, frame)| (frame.function, site.offset));
             self.place(context, code, leaf.opcode, weight);
             self.end_in(context, stack, weight);
-            let link = self.recent.link(stack);
-            let caller = (link.caller != Stack::EMPTY).then(|| self.recent.link(link.caller).frame);
-            self.stalls.add(vm, ticks, (link.frame.function, caller.map(|it| it.function)));
+            if let Some(stretch) = leaf.stretch {
+                let function = leaf.code.map(|(_, frame)| frame.function);
+                self.stalls.add((vm, stretch), ticks, self.work(stack, function));
+            }
         }
+    }
+
+    /// The innermost frame of a recent stack that is `function`, or else any, and its caller.
+    #[inline]
+    fn work(&self, stack: Stack, function: Option<FunctionId>) -> (FunctionId, Option<FunctionId>) {
+        let mut link = self.recent.link(stack);
+        while function.is_some_and(|it| it != link.frame.function) && link.caller != Stack::EMPTY {
+            link = self.recent.link(link.caller);
+        }
+        let caller = (link.caller != Stack::EMPTY).then(|| self.recent.link(link.caller).frame);
+        (link.frame.function, caller.map(|caller| caller.function))
     }
 
     /// Whether the filter lets `count` samples with this stack pass.

@@ -19,7 +19,7 @@ pub struct Stall {
     pub to: u64,
     /// Its samples.
     pub weight: Weight,
-    /// What it ran, by falling self time. There is at least one.
+    /// What it ran, by falling time. There is at least one.
     pub work: Vec<Work>,
 }
 
@@ -28,7 +28,7 @@ impl Stall {
     pub const KEPT: usize = 100;
 }
 
-/// The self time of one function in a [`Stall`].
+/// The time of one function in a [`Stall`], with the native functions and helpers that it called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Work {
     /// The function.
@@ -58,13 +58,17 @@ struct Stretch {
 }
 
 impl Stalls {
-    /// Adds ticks that found `function`, called by `caller`, if they are in a stretch.
+    /// Adds ticks that found `function`, called by `caller`, to a VM's stretch.
     #[inline]
-    pub(super) fn add(&mut self, vm: VmId, ticks: &Ticks, work: (FunctionId, Option<FunctionId>)) {
-        let Some(number) = ticks.leaf.stretch else { return };
+    pub(super) fn add(
+        &mut self,
+        stretch: (VmId, u32),
+        ticks: &Ticks,
+        work: (FunctionId, Option<FunctionId>),
+    ) {
         let (from, to) = (ticks.start(), ticks.times.1);
         let new = || Stretch { from, to, work: FxHashMap::default() };
-        let stretch = self.stretches.entry((vm, number)).or_insert_with(new);
+        let stretch = self.stretches.entry(stretch).or_insert_with(new);
         (stretch.from, stretch.to) = (stretch.from.min(from), stretch.to.max(to));
         *stretch.work.entry(work).or_default() += ticks.weight();
     }

@@ -21,7 +21,7 @@ pub fn write(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<(
             .line(Tone::Plain, "No running sample has a time, so there is no stall to show.");
     };
     let tables = &profile.tables;
-    let figures = ["Length", "From", "To", "VM", "Self"].map(Right);
+    let figures = ["Length", "From", "To", "VM", "Share"].map(Right);
     let mut table =
         Table::new(figures.into_iter().chain(["Function", "Where", "Called by"].map(Left)));
     for stall in profile.stalls.iter().take(top) {

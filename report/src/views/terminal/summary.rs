@@ -19,6 +19,8 @@ const EXCERPT: usize = 48;
 
 /// Below this share of preempted samples, functions and lines have no column for them.
 const FEW_PREEMPTED: f64 = 0.05;
+/// Below this share of waiting or preempted samples, a row is not listed for them.
+const FEW_OFF_CPU: f64 = 0.01;
 
 /// Writes the report, with at most `top` rows in each ranking.
 ///
@@ -166,7 +168,9 @@ impl Ranking<'_> {
             (Part::OffCpu, (all, on_cpu)) => all - on_cpu,
             (Part::OnCpu, (_, on_cpu)) => on_cpu,
         };
-        let mut rows: Vec<_> = rows.iter().filter(|row| !ranked(row).is_zero()).collect();
+        let least = if self.part == Part::OffCpu { FEW_OFF_CPU } else { 0.0 };
+        let is_shown = |weight: Weight| !weight.is_zero() && weight.share(self.whole) >= least;
+        let mut rows: Vec<_> = rows.iter().filter(|row| is_shown(ranked(row))).collect();
         rows.sort_by_key(|row| Reverse(ranked(row)));
         rows.truncate(if self.part == Part::OffCpu { self.top.div_ceil(2) } else { self.top });
         rows
@@ -176,7 +180,8 @@ impl Ranking<'_> {
     fn cells(&self, charge: &Charge) -> ([String; 2], [String; 2]) {
         let shown = if self.part == Part::OnCpu { charge.on_cpu() } else { charge.all };
         let preempted = self.profile.states.preempted.unwrap_or_default();
-        let preempted_matters = preempted.share(self.whole) >= FEW_PREEMPTED;
+        let preempted_matters =
+            self.part == Part::OffCpu || preempted.share(self.whole) >= FEW_PREEMPTED;
         let parts =
             [charge.waiting, if preempted_matters { charge.preempted } else { Weight::ZERO }];
         let parts = parts.map(|it| share(it, self.whole));

@@ -39,6 +39,11 @@ fn a_time_of_day_is_on_the_day_of_the_recording() {
     assert_eq!(hours_between(&night, [None, Some(22)], |_| 0), 2);
     assert_eq!(hours_between(&night, [Some(19), Some(7)], |_| 0), 10);
     assert_eq!(hours_between(&night, [Some(1), None], |_| -3 * 3600), 2);
+    let noon = Time::OfDay { clock: Duration::from_secs(12 * HOUR), utc_offset: |_| 0 };
+    let options =
+        Options { filter: Filter { from: Some(noon), ..Filter::default() }, ..Options::default() };
+    let refusal = Profile::read(&night[..], &options).unwrap_err().to_string();
+    assert!(refusal.ends_with("the recording is from 20:00:00 to 06:00:00"), "{refusal}");
     // The clocks go forward at 1:00.
     let summer = |unix| if unix < 265 * HOUR as i64 { 0 } else { 3600 };
     assert_eq!(hours_between(&night, [Some(0), Some(4)], summer), 3);
