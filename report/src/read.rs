@@ -1,7 +1,7 @@
 //! Reads recordings into a [`Profile`], packet by packet and run by run.
 //!
 //! Some filters depend on names and times that only the whole recording tells. It is then read twice,
-//! first for its definitions alone.
+//! first for those alone.
 
 mod backlog;
 mod index;
@@ -19,7 +19,7 @@ use crate::model::selection::Selection;
 use crate::model::tables::{RunId, Tables};
 use crate::{Error, Options, Profile};
 use index::{Index, Tail};
-use reader::{Reader, Survey};
+use reader::{Pass, Reader, Survey};
 
 impl Profile {
     /// Reads a recording to its end. `input` needs no buffer of its own.

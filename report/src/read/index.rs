@@ -73,23 +73,23 @@ impl Index {
         })
     }
 
+    /// The last segment, without any text before it.
     pub(super) fn last_segment(&self) -> Tail {
-        Tail {
-            parts: vec![self.segments[self.segments.len() - 1].0..u64::MAX],
-            first: self.first(),
-        }
+        self.tail(self.segments.len() - 1, &[])
     }
 
     /// The part that has all samples after `time`, unless that is the whole.
     pub(super) fn tail_from(&self, time: u64) -> Option<Tail> {
         let early = self.segments.partition_point(|(_, it)| it.time.saturating_add(MARGIN) <= time);
-        let start = self.segments[early.checked_sub(1).filter(|&last| last != 0)?].0;
-        let texts = self.texts.iter().take_while(|text| text.start < start).cloned();
-        Some(Tail { parts: texts.chain([start..u64::MAX]).collect(), first: self.first() })
+        Some(self.tail(early.checked_sub(1).filter(|&last| last != 0)?, &self.texts))
     }
 
-    fn first(&self) -> Segment {
-        self.segments[0].1
+    fn tail(&self, segment: usize, texts: &[Range<u64>]) -> Tail {
+        let rest = self.segments[segment].0..u64::MAX;
+        let mut parts =
+            Vec::from_iter(texts.iter().take_while(|it| it.start < rest.start).cloned());
+        parts.push(rest);
+        Tail { parts, first: self.segments[0].1 }
     }
 }
 

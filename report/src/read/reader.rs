@@ -14,12 +14,14 @@ use crate::model::tables::Tables;
 use crate::model::{Figures, heap};
 use crate::{Error, Options, Profile};
 
-trait Pass {
+pub(super) trait Pass {
     fn options(&self) -> &Options;
 
     fn tables(&mut self) -> &mut Tables;
 
-    /// Takes in a record that the tables have seen.
+    /// Whether it reads the packets of source text.
+    const READS_TEXT: bool;
+
     fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed>;
 
     /// Ends the run being read, before the tables do.
@@ -27,12 +29,17 @@ trait Pass {
 
     /// Takes in the runs of one recording. If `input` lacks the first segments of its run, `first` is
     /// the first of those.
-    fn scan(&mut self, input: &mut dyn Read, first: Option<Segment>) -> Result<(), Error> {
+    fn add(&mut self, input: &mut dyn Read, first: Option<Segment>) -> Result<(), Error> {
         let (mut packets, mut scratch) = (Scanner::new(input), Vec::new());
         self.tables().skipped_from = first;
         while let Some(packet) = packets.next_packet()? {
             self.tables().begin_packet(packet.header);
-            let sound = packet.header.contents == Contents::Heap && !self.options().heap
+            let is_skipped = match packet.header.contents {
+                Contents::Heap => !self.options().heap,
+                Contents::Text => !Self::READS_TEXT,
+                _ => false,
+            };
+            let sound = is_skipped
                 || packet.payload(&mut scratch)?.is_some_and(|it| self.payload(it).is_ok());
             self.tables().end_packet(sound);
         }
@@ -49,7 +56,6 @@ trait Pass {
             if !self.tables().run_goes_on_with(&record) {
                 self.close_run();
             }
-            self.tables().record(&record);
             self.record(&record)?;
         }
         Ok(())
@@ -64,7 +70,7 @@ trait Pass {
     }
 }
 
-/// The pass that takes in a recording's definitions alone.
+/// The pass that takes in a recording's names and times alone.
 pub(super) struct Survey<'a> {
     options: &'a Options,
     tables: Tables,
@@ -75,14 +81,6 @@ impl<'a> Survey<'a> {
         Self { options, tables: Tables::default() }
     }
 
-    pub(super) fn add(
-        &mut self,
-        input: &mut dyn Read,
-        first: Option<Segment>,
-    ) -> Result<(), Error> {
-        self.scan(input, first)
-    }
-
     /// The definitions, with a function for every name that a stack could have.
     pub(super) fn finish(mut self) -> Tables {
         self.tables.name_all();
@@ -91,6 +89,8 @@ impl<'a> Survey<'a> {
 }
 
 impl Pass for Survey<'_> {
+    const READS_TEXT: bool = false;
+
     fn options(&self) -> &Options {
         self.options
     }
@@ -99,7 +99,12 @@ impl Pass for Survey<'_> {
         &mut self.tables
     }
 
-    fn record(&mut self, _: &Record<'_>) -> Result<(), Malformed> {
+    fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
+        match record {
+            Record::Source(_) | Record::Instruction(_) | Record::Edge(_) => {}
+            Record::Code(_) if !self.options.filter.needs_stacks() => {}
+            _ => self.tables.record(record),
+        }
         Ok(())
     }
 
@@ -122,14 +127,6 @@ impl<'a> Reader<'a> {
         Self { options, tables: Tables::default(), sampling, counting, heap }
     }
 
-    pub(super) fn add(
-        &mut self,
-        input: &mut dyn Read,
-        first: Option<Segment>,
-    ) -> Result<(), Error> {
-        self.scan(input, first)
-    }
-
     pub(super) fn finish(self) -> Result<Profile, Error> {
         let Self { options, mut tables, sampling, counting, mut heap } = self;
         heap.close(&tables);
@@ -144,6 +141,8 @@ impl<'a> Reader<'a> {
 }
 
 impl Pass for Reader<'_> {
+    const READS_TEXT: bool = true;
+
     fn options(&self) -> &Options {
         self.options
     }
@@ -153,6 +152,7 @@ impl Pass for Reader<'_> {
     }
 
     fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
+        self.tables.record(record);
         self.sampling.record(&mut self.tables, record)?;
         self.counting.record(&mut self.tables, record)?;
         if self.options.heap {
