@@ -74,7 +74,8 @@ pub struct Ticked {
     pub flags: Flags,
     /// The status of the VM's thread.
     pub status: Status,
-    /// How many base periods just before it have no tick, although one was due.
+    /// How many base periods shortly before it have no tick, although one was due. If they are
+    /// fewer than `period`, they are [part of that](Ticked::covered).
     pub missed: u64,
     /// Its time in base periods since the run began, give or take two, so it may step back a
     /// little. Of several ticks, this is the time of the first.
@@ -102,10 +103,18 @@ impl Ticked {
         self.time.wrapping_add(self.count.wrapping_sub(1).wrapping_mul(self.period.into()))
     }
 
+    /// The missed periods that are part of its own period, so that it stands for them too. They lie
+    /// in an earlier gap, and do not move its time.
+    #[inline]
+    pub fn covered(&self) -> u64 {
+        if self.missed < self.period.into() { self.missed } else { 0 }
+    }
+
     /// The time that it has without a code for it, after a tick at `last`.
     #[inline]
     fn due_after(&self, last: u64) -> u64 {
-        last.wrapping_add(self.missed).wrapping_add(self.period.into())
+        let covered = self.covered();
+        last.wrapping_add(self.missed - covered).wrapping_add(u64::from(self.period) - covered)
     }
 }
 

@@ -318,8 +318,9 @@ impl Recording {
         let Self { flags, status, epoch, period, labels, .. } = *self;
         let missed = std::mem::take(&mut self.missed);
         let (ticks, periods) = self.clock();
-        let time = *periods + missed + u64::from(period);
-        let tick = Ticked { spot, epoch, flags, status, missed, time, period, labels, count };
+        let mut tick =
+            Ticked { spot, epoch, flags, status, missed, time: 0, period, labels, count };
+        tick.time = *periods + missed - tick.covered() + u64::from(period);
         (*ticks, *periods) = (*ticks + count, tick.last_time());
         tick
     }

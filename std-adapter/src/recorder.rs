@@ -21,6 +21,7 @@ mod descriptor;
 pub(crate) mod file;
 mod headroom;
 mod journal;
+mod ledger;
 mod sampler;
 #[cfg(target_os = "linux")]
 pub(crate) mod server;

@@ -43,10 +43,12 @@ impl Backlog {
         let mut folded = FxHashMap::<Leaf, Ticks>::default();
         for mut ticks in self.ticks.drain(..older) {
             ticks.leaf.stretch = ticks.leaf.stretch.filter(|it| stretches.contains(it));
-            let none = Ticks { numbers: (number, number), count: 0, missed: 0, ..ticks };
+            let none =
+                Ticks { numbers: (number, number), count: 0, missed: 0, covered: 0, ..ticks };
             let all = folded.entry(ticks.leaf).or_insert(none);
             all.times = (all.times.0.min(ticks.times.0), all.times.1.max(ticks.times.1));
             all.count += ticks.count;
+            all.covered += ticks.covered;
             all.missed = all.missed.saturating_add(ticks.missed);
         }
         folded.into_values().for_each(|ticks| self.ticks.push_front(ticks));

@@ -66,7 +66,7 @@ fn periods(run: &Run, seconds: f64) -> u64 {
 struct VmSampling {
     join: Join,
     tallies: Option<Box<Tallies>>,
-    /// The periods that have a tick, and those that a late sampler missed.
+    /// The periods that have a tick, and those that a late sampler missed and no tick covers.
     taken: u64,
     late: u64,
     /// The missed periods that no tick follows.
@@ -229,7 +229,8 @@ impl Sampling {
                 let (slice, last) = slices.map_or((0, u64::MAX), |it| it.find(window, tick.time));
                 let part = take_up_to(&mut tick, last.min(latest));
                 sampling.taken += part.count * u64::from(part.period);
-                sampling.late = sampling.late.saturating_add(if is_late { part.missed } else { 0 });
+                let uncovered = if is_late { part.missed - part.covered() } else { 0 };
+                sampling.late = sampling.late.saturating_add(uncovered);
                 if is_selected {
                     sampling.tick(&mut out, (vm, slice), number, &part, late);
                 }
@@ -314,7 +315,9 @@ impl VmSampling {
             known.unwrap_or_else(|| (context, out.gathering.context_id(out.tables, context))),
         );
 
-        let (start, last) = (tick.time.saturating_sub(period.into()), tick.last_time());
+        let covered = tick.covered();
+        let (start, last) =
+            (tick.time.saturating_sub(u64::from(period) - covered), tick.last_time());
         let (earliest, before) = self.span.unwrap_or((start, start));
         self.span = Some((earliest, before.max(last)));
         let runs = state.is_some() && status != Status::Waiting;
@@ -332,7 +335,7 @@ impl VmSampling {
             stretch: runs.then_some(self.stretch),
         };
         let numbers = (first, first.saturating_add(count - 1));
-        let ticks = Ticks { leaf, numbers, times: (tick.time, last), count, missed };
+        let ticks = Ticks { leaf, numbers, times: (tick.time, last), count, missed, covered };
         let stack = match (site, location, state) {
             (.., None) => Stack::EMPTY,
             (Some(_), ..) | (_, 0, Some(State::Host | State::Helper)) => {

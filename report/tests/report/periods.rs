@@ -27,6 +27,21 @@ fn each_sample_weighs_its_own_period_in_every_table() {
 }
 
 #[test]
+fn missed_ticks_that_samples_cover_stay_in_their_phase_and_lower_the_rate() {
+    let mut recording = Recording::new(1000);
+    let [calm, crowded] = ["calm", "crowded"].map(|it| recording.function(it, "a", 1, &[("X", 1)]));
+    recording.sample(300, Interpreter, &[calm.at(0)]).period = 2;
+    for _ in 0..100 {
+        recording.missed = 1;
+        recording.sample(1, Interpreter, &[crowded.at(0)]);
+    }
+    let figures = json(&recording.profile());
+    assert_eq!([0, 1].map(|at| &figures["functions"][at]["self_seconds"]), [0.3, 0.2]);
+    assert_eq!((&figures["samples"]["missed"], &figures["seconds"]), (&json!(100), &json!(0.5)));
+    assert_eq!(figures["hz"]["achieved"], 800.0);
+}
+
+#[test]
 fn equal_ticks_cost_the_same_however_many_they_are() {
     let mut recording = Recording::new(1000);
     let f = recording.function("f", "a.lua", 1, &[("ADD", 1)]);

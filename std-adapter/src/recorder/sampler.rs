@@ -26,13 +26,14 @@ const MOST_VMS: usize = 1 << 18;
 const MOST_LEFT: usize = 1 << 16;
 /// About how many idle VMs give the writer a batch each second, however many there are.
 const IDLE_BATCHES: u64 = 1000;
+/// For up to so many nanoseconds, while there is room, ticks wait for their thread to get a CPU.
+const PATIENCE: u64 = 5_000_000_000;
 
 pub(super) struct Sampler {
     plan: Plan,
     processes: BTreeMap<u32, Sampled>,
     /// How many more ticks may wait for the writer.
     room: usize,
-    random: fastrand::Rng,
     /// The rounds that were made by hand.
     pub(super) rounds: u64,
     /// When sampling ended, and the CPU time of its thread.
@@ -57,8 +58,8 @@ struct Sampled {
 
 impl Sampler {
     pub(super) fn new(plan: &Plan) -> Self {
-        let (processes, random) = (BTreeMap::new(), fastrand::Rng::new());
-        Self { plan: plan.clone(), processes, room: MOST_WAITING, random, rounds: 0, ended: None }
+        let processes = BTreeMap::new();
+        Self { plan: plan.clone(), processes, room: MOST_WAITING, rounds: 0, ended: None }
     }
 
     pub(super) fn add(&mut self, target: &Target) {
@@ -92,9 +93,9 @@ impl Sampler {
     }
 
     fn tick_all(&mut self, now: u64, period: u64, missed: u64) -> bool {
-        let Self { plan, room, random, .. } = self;
-        let (hz, by_hand, stacks) = (plan.hz, plan.options.by_hand, plan.options.stacks);
-        let mut round = Round { now, period, missed, hz, by_hand, stacks, room, random };
+        let Self { plan, room, .. } = self;
+        let (by_hand, stacks) = (plan.options.by_hand, plan.options.stacks);
+        let mut round = Round { now, period, missed, by_hand, stacks, room };
         let mut sampled = false;
         for process in self.processes.values_mut() {
             process.update(plan);
@@ -124,8 +125,9 @@ impl Sampler {
         let now = self.plan.is_timed().then(|| self.plan.now());
         let idle_ticks = now
             .map_or(0, |_| u64::from(self.plan.hz) * process.subjects.len() as u64 / IDLE_BATCHES);
+        let patience = if self.room > MOST_WAITING / 2 { PATIENCE } else { 0 };
         let take = |subject: &mut Subject| {
-            subject.take(process.region.arena(subject.shard), now, idle_ticks)
+            subject.take(process.region.arena(subject.shard), now, idle_ticks, patience)
         };
         batches.extend(process.subjects.iter_mut().filter_map(take));
         self.room += std::mem::take(&mut process.dropped);
@@ -220,8 +222,12 @@ impl Sampled {
         match self.left.get_mut(MOST_LEFT) {
             // The ticks of further VMs count as missed, for the last that is kept.
             Some(last) => {
-                last.missed +=
-                    batch.missed + batch.ticks.iter().map(|it| it.tick.count).sum::<u64>();
+                last.missed += batch.missed
+                    + batch
+                        .ticks
+                        .iter()
+                        .map(|it| it.tick.count + u64::from(it.covered))
+                        .sum::<u64>();
                 self.dropped += batch.ticks.len();
             }
             None if batch.ticks.is_empty() && batch.missed == 0 => {}

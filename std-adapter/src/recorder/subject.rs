@@ -4,12 +4,14 @@ use opscope_core::{Sample, State};
 use opscope_format::{Spot, Status, Ticked};
 
 use super::balance::Balance;
-use super::watch::{Activity, Threads};
+use super::ledger::{Ledger, Taken};
+use super::watch::{Activity, Reading, Threads};
 use crate::region::layout::{CodeSpace, EntryKind, Seat};
 use crate::region::{Arena, Offset};
 
-/// For up to this many nanoseconds, the sampler keeps the ticks of a VM that stands still from the
-/// writer. The kernel tells that a thread was preempted only once it runs again.
+/// The kernel tells that a thread was preempted only once it runs again. So the sampler keeps from
+/// the writer the ticks of a VM that stands still, back to this many nanoseconds before its thread
+/// was last seen on a CPU.
 const HOLD: u64 = 50_000_000;
 
 /// What all ticks of one round share.
@@ -19,12 +21,10 @@ pub(super) struct Round<'a> {
     pub(super) period: u64,
     /// How many rounds were due since the last one, and not made.
     pub(super) missed: u64,
-    pub(super) hz: u32,
     pub(super) by_hand: bool,
     pub(super) stacks: bool,
     /// How many more ticks may wait for the writer.
     pub(super) room: &'a mut usize,
-    pub(super) random: &'a mut fastrand::Rng,
 }
 
 /// Ticks of one VM, on their way to the writer.
@@ -40,11 +40,14 @@ pub(super) struct Batch {
     pub(super) held: Option<(Spot, u64)>,
 }
 
+/// What the kernel said of a VM's thread. Times are nanoseconds.
 #[derive(Clone, Copy)]
-pub(super) struct Taken {
-    pub(super) tick: Ticked,
-    /// Nanoseconds since the recording began.
+struct Look {
+    thread: u32,
+    reading: Reading,
     time: u64,
+    /// The time of the first look with this reading.
+    since: u64,
 }
 
 pub(super) struct Subject {
@@ -57,17 +60,17 @@ pub(super) struct Subject {
     period: u64,
     /// The slot and the answered request at the last tick.
     seen: (Sample, usize),
-    /// Its thread at the last tick, that thread's time in the run queue, and the time of that tick.
-    queued: Option<(u32, u64, u64)>,
+    /// The latest look at its thread, unless it has been idle or paused since.
+    look: Option<Look>,
     /// The thread that it is bound to, if it has been seen to run while that thread did not.
     wrong_thread: Option<u32>,
     requests: usize,
     /// How many ticks have been kept. Each has a request, though an idle one raises none.
     kept: u64,
     ticks: Vec<Taken>,
-    /// Ticks missed or left out since the last that was kept, and those that no tick will tell of.
+    /// Ticks missed or left out since the last that was kept.
     missed: u64,
-    untold: u64,
+    ledger: Ledger,
     balance: Balance,
 }
 
@@ -91,13 +94,13 @@ impl Subject {
             last: Last::HadNotJoined,
             period,
             seen: (Sample::IDLE, 0),
-            queued: None,
+            look: None,
             wrong_thread: None,
             requests: seat.probe.requests(),
             kept: 0,
             ticks: Vec::new(),
             missed: 0,
-            untold: 0,
+            ledger: Ledger::new(hz),
             balance: Balance::new(hz),
         }
     }
@@ -122,13 +125,13 @@ impl Subject {
         };
         self.period = round.period;
         if seat.paused.get() != 0 {
-            (self.last, self.queued) = (Last::Paused, None);
+            (self.last, self.look) = (Last::Paused, None);
             return false;
         }
         self.last = Last::Sampled;
         self.missed += missed;
         let is_idle = seat.probe.is_idle();
-        if is_idle && self.queued.is_none() && self.extend_idle_run(seat, round) {
+        if is_idle && self.look.is_none() && self.extend_idle_run(seat) {
             return true;
         }
         if !is_idle && !round.by_hand {
@@ -155,8 +158,10 @@ impl Subject {
         };
         let (spot, epoch, flags) = (Spot::from(read.sample), read.epoch as u64, read.flags);
         let (missed, time) = (std::mem::take(&mut self.missed), round.period);
+        let covered = self.ledger.cover(missed);
+        let missed = if self.ledger.is_stop(missed) { missed } else { 0 };
         let tick = Ticked { spot, epoch, flags, status, missed, time, ..Ticked::default() };
-        self.ticks.push(Taken { tick, time: round.now });
+        self.ticks.push(Taken { tick, time: round.now, covered });
         (self.kept, *round.room) = (self.kept + 1, *round.room - 1);
         if round.stacks && spot != Spot::IDLE {
             seat.probe.request(self.requests.wrapping_add(self.kept as usize));
@@ -166,18 +171,18 @@ impl Subject {
 
     /// Counts an idle tick with those just before it, so that an idle VM takes no memory.
     #[inline]
-    fn extend_idle_run(&mut self, seat: &Seat, round: &Round<'_>) -> bool {
+    fn extend_idle_run(&mut self, seat: &Seat) -> bool {
         let is_equal = |Taken { tick, .. }: &&mut Taken| {
             tick.spot == Spot::IDLE && tick.flags == seat.probe.flags()
         };
         let Some(run) = self.ticks.last_mut().filter(is_equal) else { return false };
         // A long gap stays in its place, where a reader can tell it from a late sampler.
-        if self.missed > u64::from(round.hz / 10) {
+        if self.ledger.is_stop(self.missed) || run.covered > u32::MAX / 2 {
             return false;
         }
         run.tick.count += 1;
         self.kept += 1;
-        self.untold += std::mem::take(&mut self.missed);
+        run.covered += self.ledger.cover(std::mem::take(&mut self.missed));
         true
     }
 
@@ -190,14 +195,13 @@ impl Subject {
         threads: &mut Threads,
         round: &mut Round<'_>,
     ) -> Option<Status> {
-        let (sample, before) = (self.seen.0, self.queued.take());
-        if sample == Sample::IDLE && before.is_none() {
+        let sample = self.seen.0;
+        if sample == Sample::IDLE && self.look.is_none() {
             return Some(Status::Unknown);
         }
+        let before = self.look.take().filter(|look| look.thread == thread);
         let watch = threads.look(thread, round.now);
-        if before.is_some_and(|(same, _, then)| {
-            same == thread && !stands_still && watch.has_been_off_since(then, round.now)
-        }) {
+        if before.is_some_and(|it| !stands_still && watch.has_been_off_since(it.time, round.now)) {
             self.wrong_thread = Some(thread);
             // The ticks that it seemed to wait through were that other thread's.
             let waited =
@@ -209,31 +213,24 @@ impl Subject {
             return Some(Status::Unknown);
         }
         self.wrong_thread = None;
-        let queued = watch.queued();
-        if let (Some((same, earlier, then)), Some(queued)) = (before, queued)
-            && same == thread
-            && queued > earlier
-        {
-            // The wait ended at some time since the last tick, and any is as likely.
-            let ended = round.random.u64(then.min(round.now)..=round.now);
-            let began = ended.saturating_sub(queued - earlier);
-            let during = self
-                .ticks
-                .iter_mut()
-                .rev()
-                .take_while(|it| it.time >= began && it.tick.spot != Spot::IDLE);
-            during.for_each(|it| it.tick.status = Status::Preempted);
+        let reading = watch.reading();
+        if let (Some(before), Some(reading)) = (before, reading) {
+            let waited = reading.queued.saturating_sub(before.reading.queued);
+            self.ledger.mark_preempted(&mut self.ticks, waited, before.time);
         }
         if sample == Sample::IDLE {
             return Some(Status::Unknown);
         }
-        self.queued = queued.map(|queued| (thread, queued, round.now));
+        self.look = reading.map(|reading| {
+            let same = before.filter(|before| before.reading == reading);
+            Look { thread, reading, time: round.now, since: same.map_or(round.now, |it| it.since) }
+        });
         // A VM that has moved on in its own code has not blocked.
         let may_be_blocked = stands_still || sample.state() == State::Host;
         match if may_be_blocked { watch.activity(round.now) } else { None } {
             Some(Activity::Stopped) => None,
             Some(Activity::Blocked) => Some(Status::Waiting),
-            _ if queued.is_some() => Some(Status::Running),
+            _ if reading.is_some() => Some(Status::Running),
             _ => Some(Status::Unknown),
         }
     }
@@ -245,12 +242,14 @@ impl Subject {
 
     /// The ticks that are ready for the writer at `now`, if any.
     ///
-    /// An idle VM's are ready once they are `idle_ticks` many.
+    /// An idle VM's are ready once they are `idle_ticks` many. Those of a thread that has no CPU are
+    /// held for up to `patience` nanoseconds.
     pub(super) fn take(
         &mut self,
         arena: Arena<'_>,
         now: Option<u64>,
         idle_ticks: u64,
+        patience: u64,
     ) -> Option<Batch> {
         let last = self.ticks.last()?.tick;
         if last.spot == Spot::IDLE && self.ticks.len() == 1 && last.count < idle_ticks {
@@ -259,9 +258,12 @@ impl Subject {
         // The writer may have a walk for any tick that the VM has answered.
         let answered = arena.get::<Seat>(self.seat).map_or(0, |seat| seat.probe.answered());
         let unanswered = self.requests.wrapping_add(self.kept as usize).wrapping_sub(answered);
-        let is_unsettled = |Taken { tick, time }: &&Taken| {
-            (tick.spot, tick.epoch, tick.status) == (last.spot, last.epoch, Status::Running)
-                && now.is_some_and(|now| now.saturating_sub(*time) < HOLD)
+        let last_ran = now
+            .map(|now| self.look.map_or(now, |look| look.since.max(now.saturating_sub(patience))));
+        let is_unsettled = |Taken { tick, time, .. }: &&Taken| {
+            (tick.spot, tick.epoch) == (last.spot, last.epoch)
+                && matches!(tick.status, Status::Running | Status::Preempted)
+                && last_ran.is_some_and(|last_ran| last_ran < time + HOLD)
         };
         let held = self.ticks.iter().rev().take(unanswered).take_while(is_unsettled).count();
         let held = self.ticks.split_off(self.ticks.len() - held);
@@ -272,19 +274,18 @@ impl Subject {
 
     /// All that is left of a VM that is sampled no more after `period`, if ticks were due until then.
     pub(super) fn leave(mut self, is_paused: bool, period: Option<u64>) -> Batch {
-        match self.last {
-            Last::Stopped => {}
-            Last::Paused => self.untold += self.missed,
-            _ if is_paused => self.untold += self.missed,
-            _ => self.untold += self.missed + period.map_or(0, |period| self.due_before(period)),
-        }
-        self.batch(Vec::new())
+        let untold = match self.last {
+            Last::Stopped => 0,
+            Last::Paused => self.missed,
+            _ if is_paused => self.missed,
+            _ => self.missed + period.map_or(0, |period| self.due_before(period)),
+        };
+        Batch { missed: untold + self.ledger.uncovered, ..self.batch(Vec::new()) }
     }
 
     fn batch(&mut self, held: Vec<Taken>) -> Batch {
         let Self { shard, vm, requests, .. } = *self;
-        let (ticks, missed) =
-            (std::mem::replace(&mut self.ticks, held), std::mem::take(&mut self.untold));
-        Batch { shard, vm, requests, ticks, missed, held: None }
+        let ticks = std::mem::replace(&mut self.ticks, held);
+        Batch { shard, vm, requests, ticks, missed: 0, held: None }
     }
 }

@@ -18,6 +18,9 @@ const MOST_OPEN: [usize; 2] = [100, 4096];
 /// The nanoseconds before a file that is lost or refused is opened again. A program that closes all
 /// descriptors is about to open its own, and must find the lowest ones free.
 const RETRY_AFTER: u64 = 1_000_000_000;
+/// The fewest nanoseconds between two readings of a thread. At the highest rates, a reading at each
+/// tick would take most of the period.
+const BETWEEN_READINGS: u64 = 40_000;
 
 /// A thread can show as blocked for an instant without leaving its CPU, as in `waitpid` with
 /// `WNOHANG`. So that state is believed to last only after this many reads in a row.
@@ -37,10 +40,10 @@ pub(super) enum Activity {
 
 /// A thread's `schedstat`. Times are nanoseconds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Reading {
+pub(super) struct Reading {
     cpu: u64,
     /// It grows by the whole of a wait in the run queue when that wait ends.
-    queued: u64,
+    pub(super) queued: u64,
     slices: u64,
 }
 
@@ -114,7 +117,7 @@ impl Threads {
         threads
     }
 
-    /// The watch of `thread`, which has been read at `now`.
+    /// The watch of `thread`, which has been read at `now` or just before.
     pub(super) fn look(&mut self, thread: u32, now: u64) -> &mut Watch {
         let may_open = self.watches.len() <= MOST_OPEN[usize::from(!self.is_guest)];
         // Threads past the limit share the watch of no thread, whose times are never known.
@@ -122,9 +125,10 @@ impl Threads {
         let thread = if is_watched { thread } else { 0 };
         let watch = self.watches.entry(thread).or_default();
         (watch.in_use, watch.is_wrong) = (true, watch.is_wrong || !is_watched);
-        if watch.looked_at.replace(now) == Some(now) {
+        if watch.looked_at.is_some_and(|then| now.abs_diff(then) < BETWEEN_READINGS) {
             return watch;
         }
+        watch.looked_at = Some(now);
         if watch.files.is_none() && now >= watch.retry_at && may_open {
             let open = |name| {
                 let file = File::open(format!("/proc/{}/task/{thread}/{name}", self.pid)).ok()?;
@@ -216,9 +220,9 @@ impl Watch {
         self.is_wrong = true;
     }
 
-    /// Its nanoseconds in the run queue so far, if they are known.
-    pub(super) fn queued(&self) -> Option<u64> {
-        self.reading.map(|reading| reading.queued)
+    /// Its latest `schedstat`, if that is known.
+    pub(super) fn reading(&self) -> Option<Reading> {
+        self.reading
     }
 
     /// What it is doing, if that is known. One that has been woken and has no CPU yet may still

@@ -64,7 +64,7 @@ impl Timing {
                 continue;
             }
             let weight = Weight::in_periods(counted, tick.period);
-            add(&mut self.due, tick.missed.saturating_add(weight.nanos));
+            add(&mut self.due, (tick.missed - tick.covered()).saturating_add(weight.nanos));
             if tick.spot.state() == State::Interpreter
                 && let (Some(site), _) = tables.resolve(vm, tick.spot.location(), tick.epoch)
                 && let Some(opcode) = tables[site.block].opcode_at(site.offset, tick.epoch)

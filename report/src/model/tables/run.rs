@@ -23,7 +23,7 @@ pub struct Run {
     /// only nominal in a run that is [ticked by hand](Self::by_hand).
     pub hz: Option<u32>,
     /// The time that a sample of one base period stands for, or 0 if the rate is not known. It is
-    /// stretched to cover the ticks that a late sampler missed.
+    /// stretched to cover the ticks that a late sampler missed, where no sample stands for them.
     pub period: u64,
     /// Whether it tells waiting from running.
     pub waiting: bool,

@@ -49,6 +49,8 @@ pub(crate) struct Ticks {
     pub(crate) count: u64,
     /// The base periods that were missed just before them.
     pub(crate) missed: u64,
+    /// The part of those that is also in their own periods.
+    pub(crate) covered: u64,
 }
 
 impl Ticks {
@@ -60,7 +62,7 @@ impl Ticks {
     /// The start of the time that they stand for, in base periods.
     #[inline]
     pub(super) fn start(&self) -> u64 {
-        self.times.0.saturating_sub(self.leaf.period.into())
+        self.times.0.saturating_sub(u64::from(self.leaf.period) - self.covered / self.count.max(1))
     }
 
     /// Takes off the first `count` of them, which must not be all. They must not be folded.
@@ -70,7 +72,7 @@ impl Ticks {
         let taken =
             Self { numbers: (number, number + count - 1), times: (time, last), count, ..*self };
         (self.numbers.0, self.times.0) = (number + count, last.saturating_add(period));
-        (self.count, self.missed) = (self.count - count, 0);
+        (self.count, self.missed, self.covered) = (self.count - count, 0, 0);
         taken
     }
 }
@@ -150,7 +152,7 @@ impl Gathering {
     /// Adds ticks, unless the filter leaves them out. Idle ones have the empty stack.
     #[inline]
     pub(crate) fn add(&mut self, tables: &Tables, ticks: &Ticks, stack: Stack, borrowed: bool) {
-        let Ticks { leaf, numbers: (number, _), times: (time, _), count, missed } = *ticks;
+        let Ticks { leaf, numbers: (number, _), times: (time, _), count, missed, covered } = *ticks;
         let (context, weight) = (leaf.context, ticks.weight());
         if !self.passes[context.index()]
             || self.needs_marks && !self.has_stack(tables, stack, count)
@@ -159,6 +161,7 @@ impl Gathering {
         }
         let cell = &mut self.samples.contexts[context.index()];
         cell.weight += weight;
+        cell.periods += weight.nanos.saturating_sub(covered);
         cell.missed = cell.missed.saturating_add(missed);
         cell.unattributed += if leaf.unattributed { weight } else { Weight::ZERO };
         cell.borrowed += if borrowed { weight } else { Weight::ZERO };
@@ -230,6 +233,7 @@ impl Gathering {
         let context = self.context_id(tables, Context::tallied(vm, state));
         let cell = &mut self.samples.contexts[context.index()];
         cell.weight += weight;
+        cell.periods = cell.periods.saturating_add(weight.nanos);
         cell.unattributed += unattributed;
     }
 
@@ -328,7 +332,6 @@ impl Gathering {
         let periods: Vec<_> =
             samples.contexts.iter().map(|it| tables[tables[it.context.vm].run].period).collect();
         for (cell, &period) in samples.contexts.iter_mut().zip(&periods) {
-            cell.periods = cell.weight.nanos;
             for weight in [&mut cell.weight, &mut cell.unattributed, &mut cell.borrowed] {
                 *weight = weight.timed(period);
             }

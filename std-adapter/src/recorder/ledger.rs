@@ -1,0 +1,155 @@
+//! Gives a VM's ticks the time that passed, and the share of it that the kernel counts as preempted.
+//!
+//! A sampler that is short of CPU misses more ticks in one phase of a program than in another. So the
+//! ticks that follow a gap stand for its periods too, a few each, and no single line gets them all.
+//!
+//! The kernel tells a thread's time in the run queue exactly, but only as a total, and only once a wait
+//! has ended. Ticks are marked as preempted until their periods add up to that total.
+
+use opscope_format::{Spot, Status, Ticked};
+
+const NANOS: u64 = 1_000_000_000;
+/// A gap is spread over the ticks of about so small a part of a second.
+const SPREAD_PER_SECOND: u32 = 100;
+
+/// A tick that is yet to be written, or several equal ones of an idle VM.
+#[derive(Clone, Copy)]
+pub(super) struct Taken {
+    /// Its period is 1, whatever it covers.
+    pub(super) tick: Ticked,
+    /// Nanoseconds since the recording began.
+    pub(super) time: u64,
+    /// The missed periods that it stands for beside its own.
+    pub(super) covered: u32,
+}
+
+impl Taken {
+    /// The ticks to write. Of several equal ones, the last covers the missed periods.
+    pub(super) fn ticks(&self) -> impl Iterator<Item = Ticked> {
+        let Self { tick, covered, .. } = *self;
+        let covering =
+            |time| Ticked { count: 1, period: covered + 1, missed: covered.into(), time, ..tick };
+        match (covered, tick.count) {
+            (0, _) => [Some(tick), None],
+            (_, 1) => [Some(covering(tick.time)), None],
+            (_, count) => [
+                Some(Ticked { count: count - 1, ..tick }),
+                Some(covering(tick.last_time() + u64::from(covered))),
+            ],
+        }
+        .into_iter()
+        .flatten()
+    }
+}
+
+pub(super) struct Ledger {
+    hz: u32,
+    /// The missed periods that no tick covers yet.
+    pub(super) uncovered: u64,
+    /// The nanoseconds in the run queue that no tick is marked for. Rounding can make this negative.
+    unmarked: i64,
+}
+
+impl Ledger {
+    pub(super) fn new(hz: u32) -> Self {
+        Self { hz: hz.max(1), uncovered: 0, unmarked: 0 }
+    }
+
+    /// Whether so many ticks, missed in a row, mean a stopped process and not a late sampler.
+    pub(super) fn is_stop(&self, missed: u64) -> bool {
+        missed > u64::from(self.hz / 10)
+    }
+
+    /// How many missed periods a tick covers, which was taken after a gap of `missed`.
+    pub(super) fn cover(&mut self, missed: u64) -> u32 {
+        if self.is_stop(missed) {
+            return 0;
+        }
+        self.uncovered += missed;
+        let covered = self.uncovered.div_ceil((self.hz / SPREAD_PER_SECOND).max(1).into());
+        self.uncovered -= covered;
+        covered as u32
+    }
+
+    /// Marks the latest of `ticks` for `waited` nanoseconds in the run queue, which ended after the
+    /// time `then`.
+    pub(super) fn mark_preempted(&mut self, ticks: &mut [Taken], waited: u64, then: u64) {
+        let period = (NANOS / u64::from(self.hz)) as i64;
+        self.unmarked = self.unmarked.saturating_add_unsigned(waited);
+        let is_within =
+            |it: &&mut Taken| it.time >= then.saturating_sub(waited) && it.tick.spot != Spot::IDLE;
+        for Taken { tick, covered, .. } in ticks.iter_mut().rev().take_while(is_within) {
+            let nanos = period * (1 + i64::from(*covered));
+            if self.unmarked < nanos / 2 {
+                break;
+            }
+            // A thread that has been woken shows as blocked until it gets a CPU.
+            if tick.status == Status::Running || tick.status == Status::Waiting && waited != 0 {
+                (tick.status, self.unmarked) = (Status::Preempted, self.unmarked - nanos);
+            }
+        }
+        // What fell in a gap is left for the ticks that cover the gap. Any more has no ticks.
+        let next = 1 + i64::from(ticks.last().map_or(0, |last| last.covered));
+        self.unmarked = self.unmarked.min(period * (self.uncovered as i64 + next));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PERIOD: u64 = 100_000;
+
+    /// The running and preempted periods that are read of 12,000 in which a thread has its CPU for
+    /// `running` of every 120, if the sampler is away for up to `away` periods now and then.
+    fn read(running: u64, away: u64) -> [u64; 2] {
+        let (mut ledger, mut random) = (Ledger::new(10_000), fastrand::Rng::with_seed(5));
+        let (mut ticks, mut period, mut last) = (Vec::new(), 0, 0);
+        let queued = |period: u64| period / 120 * (120 - running) * PERIOD;
+        while period < 12_000 {
+            period += 1 + if random.u8(..20) == 0 { random.u64(..=away) } else { 0 };
+            ledger.mark_preempted(&mut ticks, queued(period) - queued(last), last * PERIOD);
+            let spot = Spot::new(opscope_format::State::Interpreter, 0x1000);
+            let tick = Ticked { spot, status: Status::Running, ..Ticked::default() };
+            ticks.push(Taken {
+                tick,
+                time: period * PERIOD,
+                covered: ledger.cover(period - last - 1),
+            });
+            last = period;
+        }
+        [Status::Running, Status::Preempted].map(|status| {
+            let ticks = ticks.iter().flat_map(Taken::ticks).filter(|it| it.status == status);
+            ticks.map(|it| u64::from(it.period)).sum()
+        })
+    }
+
+    #[test]
+    fn running_and_preempted_time_are_the_kernels_however_many_ticks_are_missed() {
+        for (running, away) in [(120, 0), (30, 0), (120, 40), (30, 10), (30, 40)] {
+            let found = read(running, away);
+            let is_near = |found: u64, each: u64| found.abs_diff(each * 100) <= each * 4;
+            assert!(
+                is_near(found[0], running) && is_near(found[1], 120 - running),
+                "{found:?}, {away}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_gap_is_spread_over_many_ticks_and_a_stop_over_none() {
+        let mut ledger = Ledger::new(10_000);
+        assert_eq!((ledger.cover(1001), ledger.cover(0)), (0, 0));
+        let covered =
+            Vec::from_iter((0..1000).map(|at| ledger.cover(if at == 0 { 1000 } else { 0 })));
+        assert_eq!((covered.iter().sum::<u32>(), covered.iter().max()), (1000, Some(&10)));
+    }
+
+    #[test]
+    fn the_last_of_equal_ticks_covers_what_was_missed_among_them() {
+        let tick = Ticked { time: 1, count: 5, ..Ticked::default() };
+        let taken = Taken { tick, time: 0, covered: 3 };
+        let ticks = taken.ticks().map(|it| (it.time, it.count, it.period, it.covered()));
+        assert_eq!(Vec::from_iter(ticks), [(1, 4, 1, 0), (8, 1, 4, 3)]);
+    }
+}
