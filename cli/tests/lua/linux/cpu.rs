@@ -1,5 +1,7 @@
 //! CPU time, and the time that a script is ready to run but has no CPU.
 
+use serde_json::Value;
+
 use super::rig::{HOST, SAMPLING, notes};
 use crate::project::{Project, figure, row, run};
 
@@ -35,11 +37,14 @@ fn each_process_has_its_own_cpu_time() {
 }
 
 #[test]
-fn equal_work_on_a_crowded_cpu_has_equal_running_time_and_the_rest_is_preempted() {
+fn equal_work_on_a_crowded_cpu_has_equal_cpu_time_and_the_rest_is_preempted() {
+    // In a library host, `os.clock` would count the recorder's threads too.
     let project = Project::with_script(
         "linux.pin(1)
-        local function alone() local stop = os.clock() + 0.7 repeat for _ = 1, 1e5 do end until os.clock() > stop end
-        local function crowded() local stop = os.clock() + 0.7 repeat for _ = 1, 1e5 do end until os.clock() > stop end
+        local function clock() local file <close> = io.open '/proc/thread-self/schedstat' return file:read 'n' / 1e9 end
+        local function work() local stop = clock() + 0.7 repeat for _ = 1, 1e5 do end until clock() > stop end
+        local function alone() work() end
+        local function crowded() work() end
         alone()
         local rivals = {}
         for index = 1, 3 do
@@ -51,16 +56,18 @@ fn equal_work_on_a_crowded_cpu_has_equal_running_time_and_the_rest_is_preempted(
     );
     for runner in [&format!("{SAMPLING} --hz 1000"), HOST] {
         assert_eq!(run(&mut project.under(runner, "export OPSCOPE_HZ=1000"), "").end, 0);
+        let seconds = |report: &Value, name: &str| {
+            row(&report["functions"], "name", name)["total_seconds"].as_f64().unwrap()
+        };
+        let on_cpu =
+            serde_json::from_str(&project.opscope(&["report", "--cpu", "--json"])).unwrap();
+        let [alone, crowded] = ["alone", "crowded"].map(|name| seconds(&on_cpu, name));
         let report = project.report();
-        let [alone, crowded] = [2, 3].map(|line| {
-            let line = row(&report["lines"], "line", line);
-            let share = figure(line, "preempted") as f64 / figure(line, "samples") as f64;
-            let seconds = line["seconds"].as_f64().unwrap();
-            (seconds * (1.0 - share), share)
-        });
-        println!("{runner}: seconds running and share preempted: {alone:?} and {crowded:?}");
+        let wall = seconds(&report, "crowded");
+        println!("{runner}: {alone} s and {crowded} s on a CPU, and the second took {wall} s");
         // With its preempted time, the second would have 2.8 seconds or more.
-        let is_near = |seconds| (0.2..1.8).contains(&seconds);
-        assert!(is_near(alone.0) && is_near(crowded.0) && crowded.1 > 0.5);
+        let is_near = |seconds| (0.35..1.4).contains(&seconds);
+        assert!(is_near(alone) && is_near(crowded) && wall > 2.0 * crowded);
+        assert!(figure(&report["samples"], "preempted") > 0);
     }
 }
