@@ -13,7 +13,7 @@ use opscope_format::packet::{self, Compression, Contents, Header};
 use opscope_format::record::{self, Record};
 use opscope_format::{Scanner, State};
 use opscope_report::counts::{Coverage, Selection};
-use opscope_report::diff::Diff;
+use opscope_report::diff::{self, Diff, Measure};
 use opscope_report::export::{firefox, folded, html, lcov, pccount, pprof};
 use opscope_report::page::Page;
 use opscope_report::synthetic::Recording;
@@ -137,9 +137,11 @@ fn show(profile: Profile) -> std::io::Result<()> {
     stalls::write(&profile, 10, page)?;
     json::write_with(&profile, json::Extras { calls: Some(&functions), tree: true }, out)?;
     annotate::write(&profile, &annotate::select(&profile, None), page)?;
-    let diff = Diff::new(&profile, &profile);
-    diff.write(10, page)?;
-    diff.write_json(out)?;
+    for measure in [Measure::Cpu, Measure::Wall, Measure::Counts] {
+        let changes = Diff::new(&profile, &profile, measure);
+        diff::write(&changes, 10, page)?;
+        diff::write_json(&changes, out)?;
+    }
     gc::write(&profile, 10, page)?;
     json::gc::write(&profile, out)?;
     folded::write(&profile, out)?;

@@ -24,11 +24,19 @@ pub use model::{Caveat, Counter, Filter, Heading, Options, Profile, Time, Topic}
 pub use model::{heap, tables, time};
 pub use read::merge;
 pub use views::terminal::{annotate, calls, gc, layout as page, stalls, summary, tree};
-pub use views::{diff, exports as export, json};
+pub use views::{exports as export, json};
 
 pub mod counts {
     //! How often each instruction ran, and what follows from that: opcodes, their pairs, coverage.
 
     pub use crate::model::counts::*;
     pub use crate::views::exports::pccount::{PcCountError, PcCounts};
+}
+
+pub mod diff {
+    //! What got slower or faster between two profiles.
+
+    pub use crate::model::diff::*;
+    pub use crate::views::json::diff::write as write_json;
+    pub use crate::views::terminal::diff::write;
 }

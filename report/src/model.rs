@@ -3,6 +3,7 @@
 mod caveats;
 mod counters;
 pub(crate) mod counts;
+pub(crate) mod diff;
 mod filter;
 mod heading;
 pub mod heap;

@@ -1,6 +1,5 @@
 //! The ways to show a [`Profile`](crate::Profile). They format its rows, and add up nothing anew.
 
-pub mod diff;
 pub mod exports;
 pub mod json;
 #[cfg(feature = "html")]

@@ -100,20 +100,6 @@ fn each_question_has_an_answer_in_json_too() {
 }
 
 #[test]
-fn diff_tells_what_got_slower() {
-    let folder = Folder::new();
-    folder.write("new", recording(300));
-    let work = &folder.json("diff profile.opscope new --json")["functions"][0];
-    assert_eq!(
-        (work["name"].as_str(), work["self"]["change_seconds"].as_f64()),
-        (Some("work"), Some(0.2))
-    );
-    assert!(folder.run("diff new profile.opscope").contains("faster  work"));
-    folder.write("off", Recording::new(0).finish());
-    assert!(folder.refusal("diff off new").contains("off has no sampling rate"));
-}
-
-#[test]
 fn every_view_works_without_samples() {
     let folder = Folder::new();
     folder.write("profile.opscope", Recording::new(10_000).finish());

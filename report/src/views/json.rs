@@ -1,5 +1,6 @@
 //! The report as JSON, with complete lists. A figure that was not measured is `null`.
 
+pub(crate) mod diff;
 pub mod gc;
 
 use std::collections::BTreeMap;

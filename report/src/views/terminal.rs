@@ -5,6 +5,7 @@ pub mod calls;
 mod cells;
 mod counters;
 mod counts;
+pub mod diff;
 pub mod gc;
 mod heading;
 pub mod layout;

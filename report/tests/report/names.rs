@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use opscope_format::State::Host;
-use opscope_report::diff::Diff;
+use opscope_report::diff::{self, Diff, Measure};
 use opscope_report::synthetic::Recording;
 use opscope_report::{annotate, summary, text};
 
@@ -45,7 +45,7 @@ fn awkward_names_are_separate_rows_of_plain_text() {
     let shown = page(|page| {
         summary::write(&profile, 100, page)?;
         annotate::write(&profile, &annotate::select(&profile, None), page)?;
-        Diff::new(&profile, &profile).write(100, page)
+        diff::write(&Diff::new(&profile, &profile, Measure::Cpu), 100, page)
     });
     assert!(!shown.contains(|it: char| it.is_control() && it != '\n' || it == '\u{202e}'));
     assert!(shown.contains(r"two\x0alines\x0d") && shown.contains(r"caf\x5cxe9"));

@@ -107,6 +107,11 @@ impl Samples {
         self.contexts[id.index()].context
     }
 
+    /// The function that a stack ends in.
+    pub(crate) fn function(&self, stack: Stack) -> FunctionId {
+        self.stacks.link(stack).frame.function
+    }
+
     /// The samples that end in each node of the profile's tree, by what they were doing.
     #[cfg(any(feature = "firefox", feature = "pprof"))]
     pub(crate) fn by_activity(&self) -> BTreeMap<(NodeId, Activity), Weight> {

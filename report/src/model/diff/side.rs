@@ -1,0 +1,137 @@
+//! One profile's figures, apart by run.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+use super::Measure;
+use crate::Profile;
+use crate::model::tables::{FunctionId, RunId, Space};
+use crate::model::time::{Context, Total, Weight};
+
+/// Nanoseconds and the samples that they come from, or else executions and no samples.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Amount {
+    pub(super) value: f64,
+    pub(super) samples: f64,
+}
+
+impl AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        self.value += other.value;
+        self.samples += other.samples;
+    }
+}
+
+/// An amount for each run of a side.
+pub(super) type Series = Vec<Amount>;
+
+/// For each key, the runs that have any of it, by their index in [`Side::runs`].
+type Table<K> = BTreeMap<K, BTreeMap<usize, Amount>>;
+
+#[derive(Default)]
+pub(super) struct Side {
+    /// The selected runs that have the measure, in rising order.
+    pub(super) runs: Vec<RunId>,
+    /// When each began, in nanoseconds since 1970, or 0.
+    pub(super) starts: Vec<u64>,
+    /// The nanoseconds that a sample stands for at least.
+    pub(super) period: f64,
+    pub(super) whole: Series,
+    pub(super) own: Table<FunctionId>,
+    pub(super) totals: Table<FunctionId>,
+    pub(super) opcodes: Table<String>,
+}
+
+impl Side {
+    pub(super) fn new(profile: &Profile, measure: Measure) -> Self {
+        let mut side = Self { period: profile.heading.period.unwrap_or(0.0), ..Self::default() };
+        match measure {
+            Measure::Cpu => side.add_samples(profile, |total| total.on_cpu),
+            Measure::Wall => side.add_samples(profile, |total| total.all),
+            Measure::Counts => side.add_counts(profile),
+        }
+        side.starts = side.runs.iter().map(|&run| profile.tables[run].unix_time).collect();
+        side
+    }
+
+    fn add_samples(&mut self, profile: &Profile, part: fn(Total) -> Weight) {
+        let (tables, samples) = (&profile.tables, &profile.figures.samples);
+        self.runs = profile.heading.runs.clone();
+        self.runs.retain(|&run| tables[run].period != 0);
+        self.whole = vec![Amount::default(); self.runs.len()];
+        let of_run = |run: RunId, total: Total| {
+            let Weight { nanos, samples } = Some(part(total)).filter(|it| !it.is_zero())?;
+            let amount = Amount { value: nanos as f64, samples: samples as f64 };
+            Some((self.runs.binary_search(&run).ok()?, amount))
+        };
+        let of_context = |context: Context, weight| {
+            context.state.and(of_run(tables[context.vm].run, Total::new(context.status, weight)))
+        };
+        for (at, amount) in
+            samples.contexts.iter().filter_map(|it| of_context(it.context, it.weight))
+        {
+            self.whole[at] += amount;
+        }
+        for (&(context, stack), &weight) in &samples.by_stack {
+            add(
+                &mut self.own,
+                samples.function(stack),
+                of_context(samples.context(context), weight),
+            );
+        }
+        for &(run, function, total) in &samples.run_totals {
+            add(&mut self.totals, function, of_run(run, total));
+        }
+        let lost = Space::default();
+        for (&(context, place), &weight) in &samples.by_place {
+            let (Some(opcode), context) = (place.opcode, samples.context(context)) else {
+                continue;
+            };
+            let name = tables[context.vm].space.map_or(&lost, |it| &tables[it]).opcode_name(opcode);
+            add(&mut self.opcodes, name.into(), of_context(context, weight));
+        }
+    }
+
+    fn add_counts(&mut self, profile: &Profile) {
+        let Profile { tables, figures, vms, counts: Some(_), .. } = profile else { return };
+        let vms = Vec::from_iter(vms.iter().map(|it| it.vm));
+        for vms in vms.chunk_by(|&a, &b| tables[a].run == tables[b].run) {
+            let Some(counts) = figures.counting.of_vms(tables, vms) else { continue };
+            let at = self.runs.len();
+            let amount = |executed: u64| Amount { value: executed as f64, samples: 0.0 };
+            let entry = |executed: u64| (executed != 0).then(|| (at, amount(executed)));
+            self.runs.push(tables[vms[0]].run);
+            self.whole.push(amount(counts.executed()));
+            for function in &counts.functions {
+                add(&mut self.own, function.function, entry(function.executed()));
+            }
+            for opcode in counts.opcodes {
+                add(&mut self.opcodes, opcode.name, entry(opcode.executed));
+            }
+        }
+    }
+
+    /// Whether a function has any of the measure.
+    pub(super) fn has(&self, function: FunctionId) -> bool {
+        self.own.contains_key(&function) || self.totals.contains_key(&function)
+    }
+
+    /// The sum of some keys of one of its tables.
+    pub(super) fn sum<'k, K: Ord + 'k>(
+        &self,
+        table: &Table<K>,
+        keys: impl IntoIterator<Item = &'k K>,
+    ) -> Series {
+        let mut series = vec![Amount::default(); self.runs.len()];
+        for (&at, &amount) in keys.into_iter().filter_map(|key| table.get(key)).flatten() {
+            series[at] += amount;
+        }
+        series
+    }
+}
+
+fn add<K: Ord>(table: &mut Table<K>, key: K, entry: Option<(usize, Amount)>) {
+    if let Some((at, amount)) = entry {
+        *table.entry(key).or_default().entry(at).or_default() += amount;
+    }
+}
