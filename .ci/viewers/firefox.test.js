@@ -17,14 +17,14 @@ let sessions = 0;
 
 /**
  * Loads a recording's export until the test ends, and returns a way to ask about it.
- * @type {(context: import("node:test").TestContext, recording: string) => Promise<(...question: string[]) => any>}
+ * @type {(context: import("node:test").TestContext, recording: string, ...filter: string[]) => Promise<(...question: string[]) => any>}
  */
-async function load(context, recording) {
+async function load(context, recording, ...filter) {
   const session = `session${sessions++}`;
   const viewer = (...question) => JSON.parse(profiler(...question, "--session", session, "--json"));
   context.after(() => profiler("stop", session));
   try {
-    profiler("load", exported(recording, "firefox", "json"), "--session", session);
+    profiler("load", exported(recording, "firefox", "json", ...filter), "--session", session);
   } catch (error) {
     // The command gives its daemon half a second to start, which a busy machine overruns.
     if (!error.stderr?.includes("did not become ready")) throw error;
@@ -73,4 +73,17 @@ test("the Firefox Profiler shows flags, collections and the heap", async (contex
   }
   const [memory] = viewer("counter", "list").counters;
   assert.deepEqual([memory.label, memory.unit], ["Memory", "bytes"]);
+});
+
+test("the Firefox Profiler gives a selection's CPU time, and shows its filter", async (context) => {
+  const { name } = ask("report", "search").flags.find((flag) => flag.name);
+  const filter = ["--cpu", "--flag", name];
+  const viewer = await load(context, "search", ...filter);
+  const [{ cpuMs }] = viewer("thread", "list").threads;
+  const { seconds } = ask("report", "search", ...filter);
+  // The viewer leaves out the first sample's CPU time.
+  const missing = seconds * 1000 - cpuMs;
+  assert.ok(missing > 0 && missing < 11, `${missing} ms`);
+  const notes = JSON.stringify(viewer("thread", "markers", "--search", "Selected by", "--list"));
+  assert.ok(notes.includes(`Selected by ${filter.join(" ")}.`), notes);
 });

@@ -28,20 +28,14 @@ export const ask = (command, recording, ...more) =>
   );
 
 /**
- * Exports a recording once, and returns the path of the export.
- * @type {(recording: string, format: string, extension: string) => string}
+ * Exports a recording once with each `filter`, and returns the path of the export.
+ * @type {(recording: string, format: string, extension: string, ...filter: string[]) => string}
  */
-export function exported(recording, format, extension) {
-  const path = join(FOLDER, `${recording}.${extension}`);
+export function exported(recording, format, extension, ...filter) {
+  const path = join(FOLDER, `${recording}${encodeURIComponent(filter.join(""))}.${extension}`);
   if (existsSync(path)) return path;
-  run(process.env.OPSCOPE_COMMAND, [
-    "export",
-    join(FOLDER, recording),
-    "--format",
-    format,
-    "-o",
-    path,
-  ]);
+  const options = ["--format", format, "-o", path, ...filter];
+  run(process.env.OPSCOPE_COMMAND, ["export", join(FOLDER, recording), ...options]);
   return path;
 }
 

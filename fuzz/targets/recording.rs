@@ -147,6 +147,7 @@ fn show(profile: Profile) -> std::io::Result<()> {
     folded::write(&profile, out)?;
     firefox::write(&profile, out)?;
     pprof::write(&profile, out)?;
+    pprof::write_heap(&profile, out)?;
     html::write(&profile, out)?;
     let files = Selection::new("/project".as_ref(), &[], &[], &[]).unwrap();
     lcov::write(&Coverage::new(&profile, &files), out)?;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Profile;
-use super::heap::{Doubts, Figure};
+use super::heap::{Doubts, Figure, HeapProfile};
 use super::tables::{Ending, Losses, Reading, Run};
 use crate::text::{self, count, counted};
 
@@ -13,6 +13,8 @@ const FEW_MISSED: f64 = 0.05;
 const START_UP_MISSED: f64 = 5.0;
 /// How many samples a filter may judge by part of their stack, as a share of those that it keeps.
 const FEW_IN_DOUBT: f64 = 0.05;
+/// The share of the selected time by which its edges may be late for allocations without a word.
+const LITTLE_BLUR: f64 = 0.05;
 
 /// One way in which a profile falls short. It displays as its problem and then its remedy.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -202,6 +204,17 @@ impl List<'_> {
                 "Record at a lower rate, or to a faster disk.",
             );
         }
+        if let Some(grain) = self.profile.timelines.iter().filter_map(|it| it.grain).max() {
+            let grain = text::duration(grain as f64);
+            self.add(
+                Topic::Samples,
+                format!(
+                    "There are too many samples to keep apart, so the timeline does not have their \
+                     order within {grain}; its totals are exact."
+                ),
+                "To see a part in full, add --from and --to.",
+            );
+        }
         if !tree.pruned.is_zero() {
             let share = text::percent(tree.pruned.share(tree.total()));
             self.add(
@@ -300,7 +313,18 @@ impl List<'_> {
     }
 
     fn heap(&mut self) {
-        let Some(doubts) = self.profile.heap.as_ref().map(|heap| &heap.doubts) else { return };
+        let Some(HeapProfile { doubts, blur, .. }) = &self.profile.heap else { return };
+        if *blur as f64 > LITTLE_BLUR * self.profile.heading.nanos as f64 {
+            let blur = text::duration(*blur as f64);
+            self.add(
+                Topic::Heap,
+                format!(
+                    "Allocations and frees have no times of their own, so for them an edge of the \
+                     selected time is up to {blur} late."
+                ),
+                "For a smaller error, select a longer time.",
+            );
+        }
         let Doubts { dropped, gaps, unmatched, checks, disagreements, .. } = *doubts;
         let of_hooks = "If no events are missing, a GC hook of the VM is wrong; report it there.";
         if gaps != 0 {

@@ -10,6 +10,8 @@ pub mod firefox;
 pub mod folded;
 pub mod lcov;
 mod names;
+#[cfg(any(feature = "firefox", feature = "pprof"))]
+mod notes;
 pub mod pccount;
 #[cfg(feature = "pprof")]
 pub mod pprof;

@@ -6,21 +6,49 @@ mod html;
 mod pprof;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use opscope_format::MAX_DEPTH;
 use opscope_format::State::{Helper, Host, Interpreter, Jit};
 use opscope_format::heap::{Birth, Deaths, Event};
-use opscope_format::record::{Bucket, Tally};
-use opscope_format::{Spot, Status};
+use opscope_format::record::{Bucket, FlagName, Label, Tally, Text};
+use opscope_format::{Flags, Spot, Status};
 use opscope_report::synthetic::Recording;
-use opscope_report::{Options, Profile};
+use opscope_report::{Filter, Options, Profile, Time};
 
 /// The samples of each stack, whose frames are outermost first.
 type Stacks = BTreeMap<Vec<String>, u64>;
 
 fn read(recording: &[u8]) -> Profile {
-    let options = Options { timeline: true, stack_lines: true, heap: true, ..Options::default() };
+    select(recording, Filter::default())
+}
+
+fn select(recording: &[u8], filter: Filter) -> Profile {
+    let options =
+        Options { filter, timeline: true, stack_lines: true, heap: true, ..Options::default() };
     Profile::read(recording, &options).unwrap()
+}
+
+/// The filter for the time after so many milliseconds.
+fn after(millis: u64) -> Filter {
+    Filter { from: Some(Time::SinceStart(Duration::from_millis(millis))), ..Filter::default() }
+}
+
+/// 10 ms each of `route=/a` under flag 20, `route=/b` under flag 16, and `/a` under 20 again, all
+/// with `state=new`.
+fn labelled() -> Recording {
+    let mut recording = Recording::new(1000);
+    let f = recording.function("f", "a.lua", 1, &[("ADD", 1)]);
+    recording.record(FlagName { vm: 0, flag: 20, name: Text(b"parsing") });
+    for (set, route) in [(1, b"/a"), (2, b"/b")] {
+        recording.record(Label { set, key: Text(b"route"), value: Text(route) });
+        recording.record(Label { set, key: Text(b"state"), value: Text(b"new") });
+    }
+    for (labels, flag) in [(1, 20), (2, 16), (1, 20)] {
+        (recording.labels, recording.flags) = (labels, Flags(1 << (flag - 1)));
+        recording.ticks(10, f.at(0));
+    }
+    recording
 }
 
 fn add_up(stacks: impl IntoIterator<Item = (Vec<String>, u64)>) -> Stacks {

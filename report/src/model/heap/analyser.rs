@@ -51,7 +51,9 @@ impl Analyser {
     ) -> Result<(), Malformed> {
         match *record {
             Record::Code(_) | Record::Retire(_) => self.births_of = None,
-            Record::Clock(record::Clock { time }) | Record::End(record::End { time, .. }) => {
+            Record::Clock(record::Clock { time })
+            | Record::ProcessEnd(record::ProcessEnd { time, .. })
+            | Record::End(record::End { time, .. }) => {
                 self.pass(tables, time);
             }
             _ => {}
@@ -100,11 +102,11 @@ impl Analyser {
         self.tracing.retain(|vm| {
             let trace = &mut self.traces[self.latest[vm].trace];
             let has_exited = tables[*vm].process.is_some_and(|it| tables[it].ending.is_some());
-            let is_under_way = tables[*vm].run == run && !has_exited && !trace.ended;
+            let is_under_way = tables[*vm].run == run && !trace.ended;
             if is_under_way {
                 trace.pass(time, &mut self.births);
             }
-            is_under_way
+            is_under_way && !has_exited
         });
     }
 

@@ -36,7 +36,7 @@ impl<K: Ord> Table<K> {
 pub(super) struct Summary {
     profile: HeapProfile,
     /// The function that stands for each line of a file, or without either, for each name.
-    functions: BTreeMap<(Option<String>, Option<u32>, Option<String>), FunctionId>,
+    functions: BTreeMap<Site, FunctionId>,
     sites: Table<Site>,
     kinds: Table<Kind>,
     classes: Table<Class>,
@@ -137,8 +137,9 @@ impl Summary {
         let file = tables[id].file.clone();
         let line = Some(tables.line(site)).filter(|&line| line != 0);
         let name = (file.is_none() || line.is_none()).then(|| tables[id].name.clone());
-        let id = *self.functions.entry((file.clone(), line, name)).or_insert(id);
-        Site { origin: Origin::Code, file, line, function: tables[id].name.clone(), code: Some(id) }
+        let site = Site { file, line, function: name.unwrap_or_default(), ..Site::default() };
+        let id = *self.functions.entry(site.clone()).or_insert(id);
+        Site { function: tables[id].name.clone(), code: Some(id), ..site }
     }
 
     pub(super) fn finish(self) -> HeapProfile {

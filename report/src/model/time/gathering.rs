@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::samples::{Context, ContextCell, ContextId, Place, Samples, VmFacts};
 use super::stacks::{Frame, Stack, Stacks};
 use super::stalls::Stalls;
-use super::timeline::{self, Settled};
+use super::timeline::{Log, Settled};
 use super::totals::{Subject, Totals};
 use super::{Total, Weight, pruning};
 use crate::model::Options;
@@ -94,9 +94,8 @@ pub(crate) struct Gathering {
     /// The totals of the run being read.
     totals: Totals,
     stalls: Stalls,
-    /// Each sample, if there is a timeline, and how many of them have kept stacks.
-    timeline: Option<Vec<Settled>>,
-    moved: usize,
+    /// Each sample, if there is a timeline.
+    timeline: Option<Log>,
 }
 
 impl Gathering {
@@ -113,8 +112,7 @@ impl Gathering {
             stack_lines: options.stack_lines,
             totals: Totals::default(),
             stalls: Stalls::default(),
-            timeline: options.timeline.then(Vec::new),
-            moved: 0,
+            timeline: options.timeline.then(Log::new),
             selection,
         }
     }
@@ -240,7 +238,7 @@ impl Gathering {
     /// Whether it is time to call [`Gathering::make_room`].
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.recent.len() > self.limits.0
+        self.recent.len() > self.limits.0 || self.timeline.as_ref().is_some_and(Log::is_full)
     }
 
     /// Forgets the recent stacks, except those that the caller holds. `visit` must pass each of those
@@ -286,7 +284,7 @@ impl Gathering {
         for ((context, stack), weight) in self.by_recent_stack.drain() {
             *self.samples.by_stack.entry((context, copies[stack.index()])).or_default() += weight;
         }
-        self.renumber_timeline(self.moved, &copies);
+        self.timeline.iter_mut().for_each(|log| log.move_recent(&copies));
         if self.samples.stacks.len() > self.limits.1 {
             self.prune(tables.placeholder(Placeholder::Pruned));
         }
@@ -303,13 +301,7 @@ impl Gathering {
             *by_stack.entry((context, copies[stack.index()])).or_default() += weight;
         }
         self.limits.1 = KEPT_STACKS.max(2 * stacks.len());
-        self.renumber_timeline(0, &copies);
-    }
-
-    fn renumber_timeline(&mut self, start: usize, copies: &[Stack]) {
-        let Some(timeline) = &mut self.timeline else { return };
-        timeline[start..].iter_mut().for_each(|it| it.stack = copies[it.stack.index()]);
-        self.moved = timeline.len();
+        self.timeline.iter_mut().for_each(|log| log.prune(&copies));
     }
 
     /// Ends a run, once all its ticks are added and its [period](crate::tables::Run::period) is set.
@@ -346,8 +338,8 @@ impl Gathering {
         }
         samples.stacks.close();
         samples.stalls = self.stalls.longest;
-        let settled = self.timeline.unwrap_or_default();
-        samples.timelines = timeline::timelines(tables, settled, |id| samples.context(id));
+        let timelines = self.timeline.map(|log| log.finish(tables, |id| samples.context(id)));
+        samples.timelines = timelines.unwrap_or_default();
         (self.selection, samples)
     }
 }

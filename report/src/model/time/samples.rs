@@ -1,13 +1,11 @@
 //! The selected samples of a recording, in cells that every row is a sum of.
 
-use std::collections::BTreeMap;
-
 use opscope_format::{State, Status};
 use rustc_hash::FxHashMap;
 
 use super::stacks::{Stack, Stacks};
 use super::totals::Subject;
-use super::{Activity, NodeId, Stall, Timeline, Total, Weight};
+use super::{Stall, Timeline, Total, Weight};
 use crate::model::tables::{FunctionId, LabelSetId, RunId, VmId};
 
 /// All that is known of a sample but its code.
@@ -112,16 +110,22 @@ impl Samples {
         self.stacks.link(stack).frame.function
     }
 
-    /// The samples that end in each node of the profile's tree, by what they were doing.
+    /// The samples by context and stack, in a fixed order. Idle ones have no stack.
     #[cfg(any(feature = "firefox", feature = "pprof"))]
-    pub(crate) fn by_activity(&self) -> BTreeMap<(NodeId, Activity), Weight> {
-        let mut weights = BTreeMap::new();
-        for (&(context, stack), &weight) in &self.by_stack {
-            let Context { state, status, .. } = self.context(context);
-            let key = stack.node().zip(state.map(|state| Activity::of(state, status)));
-            key.inspect(|&key| *weights.entry(key).or_default() += weight);
-        }
-        weights
+    pub(crate) fn cells(&self) -> impl Iterator<Item = (Context, Option<super::NodeId>, Weight)> {
+        let mut running = Vec::from_iter(&self.by_stack);
+        running.sort_unstable_by_key(|&(key, _)| key);
+        let running =
+            running.into_iter().map(|(&(id, stack), &it)| (self.context(id), stack.node(), it));
+        let idle = self.contexts.iter().filter(|it| it.context.state.is_none());
+        running.chain(idle.map(|it| (it.context, None, it.weight))).filter(|it| !it.2.is_zero())
+    }
+
+    /// The innermost frame of a stack in the tree of all selected VMs, and the stack that called it.
+    #[cfg(any(feature = "firefox", feature = "pprof"))]
+    pub(crate) fn frame(&self, node: super::NodeId) -> (super::Frame, Option<super::NodeId>) {
+        let link = self.stacks.link(node.into());
+        (link.frame, link.caller.node())
     }
 
     pub(crate) fn vm(&self, vm: VmId) -> &VmFacts {

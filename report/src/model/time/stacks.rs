@@ -48,6 +48,12 @@ impl Stack {
     }
 }
 
+impl From<NodeId> for Stack {
+    fn from(node: NodeId) -> Self {
+        Self(node.0 + 1)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Link {
     pub(super) caller: Stack,

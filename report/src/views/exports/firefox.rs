@@ -1,8 +1,12 @@
-//! The Firefox Profiler's format: a process for each run, and a track for each of its VMs.
+//! The Firefox Profiler's format: a track for each VM, with its samples, markers and memory.
+//!
+//! The viewer draws the markers of a process's main thread on all its memory tracks. So each VM is
+//! the main thread of a process of its own.
 
 mod markers;
 mod stacks;
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -12,18 +16,24 @@ use fxprof_processed_profile::{
 };
 use rustc_hash::FxHashMap;
 
+use super::notes;
 use crate::model::heap::Heap;
-use crate::model::tables::{RunId, VmId};
-use crate::model::time::{Activity, Moment, Timeline};
-use crate::{Profile, text};
-use markers::{Collector, Flag};
+use crate::model::tables::{Run, RunId, VmId};
+use crate::model::time::{Moment, Timeline};
+use crate::{Profile, Topic, text};
+use markers::{Kind, Kinds, Span};
 use stacks::{Category, Stacks};
 
 /// The nanoseconds without a sample from which a VM is taken to have been paused or stopped.
 const GAP: u64 = 100_000_000;
 
-/// The most samples in the document for equal ones in a row. More share these, evenly spread.
+/// The most samples in the document for equal ones in a row, and about the most for all of those
+/// together. More share these, evenly spread.
 const MAX_PIECES: u64 = 256;
+const MAX_SAMPLES: u64 = 1 << 20;
+
+const CPU_UNKNOWN: &str = "The recording does not tell running from waiting, so the CPU figures are \
+                           of all the time that a VM was not idle.";
 
 /// Writes `profile` as the Firefox Profiler's JSON.
 ///
@@ -31,213 +41,265 @@ const MAX_PIECES: u64 = 256;
 /// track of their own, all at its start. Runs follow one another.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut writer = Writer::new(profile);
+    writer.notes();
+    let moments = profile.timelines.iter().flat_map(|timeline| &timeline.moments);
+    let stride = moments.map(|it| it.count.min(MAX_PIECES)).sum::<u64>().div_ceil(MAX_SAMPLES);
     for timeline in &profile.timelines {
-        writer.samples(timeline);
-        writer.flags(timeline);
+        writer.samples(timeline, stride);
+        writer.flags_and_labels(timeline);
     }
     writer.untimed_samples();
-    for heap in profile.heap.iter().flat_map(|heap| &heap.heaps) {
-        writer.heap(heap);
-    }
+    let mut heaps = Vec::from_iter(profile.heap.iter().flat_map(|heap| &heap.heaps));
+    heaps.sort_by_key(|heap| heap.vm);
+    heaps.iter().for_each(|heap| writer.collections(heap));
+    heaps.chunk_by(|a, b| a.vm == b.vm).for_each(|traces| writer.memory(traces));
     Ok(serde_json::to_writer(out, &writer.document)?)
 }
 
-/// Where a run is in the document.
-#[derive(Clone, Copy)]
+/// Where the selected time of a run is in the document.
+#[derive(Clone, Copy, Default)]
 struct Stretch {
-    process: ProcessHandle,
+    /// The document's time at `from`.
     start: u64,
-    /// The run's own time at `start`, which is not 0 for a capture that began midway.
-    first: u64,
+    from: u64,
+    to: u64,
 }
 
 impl Stretch {
     fn at(self, time: u64) -> Timestamp {
-        let nanos = self.start.saturating_add(time.saturating_sub(self.first));
+        let nanos = self.start.saturating_add(time.saturating_sub(self.from));
         Timestamp::from_nanos_since_reference(nanos)
     }
+}
 
-    fn interval(self, start: u64, length: u64) -> MarkerTiming {
-        MarkerTiming::Interval(self.at(start), self.at(start.saturating_add(length)))
-    }
+#[derive(Clone, Copy)]
+struct Track {
+    process: ProcessHandle,
+    thread: ThreadHandle,
+    stretch: Stretch,
 }
 
 struct Writer<'a> {
     profile: &'a Profile,
     document: Document,
     stacks: Stacks<'a>,
-    runs: Vec<Stretch>,
-    threads: FxHashMap<VmId, ThreadHandle>,
+    kinds: Kinds,
+    stretches: FxHashMap<RunId, Stretch>,
+    tracks: FxHashMap<VmId, Track>,
 }
 
 impl<'a> Writer<'a> {
     fn new(profile: &'a Profile) -> Self {
-        let tables = &profile.tables;
-        let unix_time = tables.runs.first().map_or(0, |run| run.unix_time);
+        let Profile { tables, heading, figures, .. } = profile;
+        let (mut stretches, mut start) = (FxHashMap::default(), 0u64);
+        for &run in &heading.runs {
+            let (from, to) = figures.selection.window(run).within(&tables[run]).unwrap_or_default();
+            stretches.insert(run, Stretch { start, from, to });
+            start = start.saturating_add(to - from);
+        }
+        let first = heading.runs.first().map(|run| (&tables[*run], stretches[run].from));
+        let unix_time = first.map_or(0, |(run, from)| run.unix_time.saturating_add(from));
+        let (program, filter) =
+            (first.map_or("opscope", |(run, _)| &run.program), profile.filter());
         let mut document = Document::new(
-            tables.runs.first().map_or("opscope", |run| &run.program),
+            format!("{program} {filter}").trim(),
             ReferenceTimestamp::from_duration_since_unix_epoch(Duration::from_nanos(unix_time)),
-            SamplingInterval::from_nanos(profile.heading.period.unwrap_or(1e6).round() as u64),
+            SamplingInterval::from_nanos(heading.period.unwrap_or(1e6).round() as u64),
         );
         // Otherwise the viewer asks a symbol server.
         document.set_symbolicated(true);
         let stacks = Stacks::new(profile, &mut document);
-        let mut writer =
-            Self { profile, document, stacks, runs: Vec::new(), threads: FxHashMap::default() };
-        let mut start = 0;
-        for run in &tables.runs {
-            let begin = Timestamp::from_nanos_since_reference(start);
-            let process = writer.document.add_process(&run.program, run.process, begin);
-            writer.runs.push(Stretch { process, start, first: run.times.map_or(0, |it| it.0) });
-            start = start.saturating_add(run.nanos());
-            let end = Timestamp::from_nanos_since_reference(start);
-            writer.document.set_process_end_time(process, end);
-        }
-        for (id, vm) in profile.vms.iter().map(|it| (it.vm, &tables[it.vm])) {
-            let thread = writer.thread(vm.run, vm.number, &vm.name);
-            writer.threads.insert(id, thread);
-        }
-        // The viewer refuses a profile without a track.
-        if writer.threads.is_empty() && !writer.runs.is_empty() {
-            writer.thread(RunId::at(0), 0, "[no VM]");
+        let kinds = Kinds::new(&mut document, stacks.category(Category::Helper));
+        let tracks = FxHashMap::default();
+        let mut writer = Self { profile, document, stacks, kinds, stretches, tracks };
+        for vm in profile.vms.iter().map(|it| it.vm) {
+            if writer.stretches.contains_key(&tables[vm].run) {
+                writer.track(vm);
+            }
         }
         writer
     }
 
-    fn thread(&mut self, run: RunId, number: usize, name: &str) -> ThreadHandle {
-        let run = self.runs[run.index()];
-        // None is the main thread, which would get the name of the process.
-        let thread = self.document.add_thread(run.process, number as u32, run.at(0), false);
-        self.document.set_thread_name(thread, name);
+    fn run(&self, vm: VmId) -> &'a Run {
+        &self.profile.tables[self.profile.tables[vm].run]
+    }
+
+    fn track(&mut self, vm: VmId) -> Track {
+        let known = self.tracks.get(&vm).copied();
+        let track = known.unwrap_or_else(|| self.new_track(Some(vm), ""));
+        *self.tracks.entry(vm).or_insert(track)
+    }
+
+    fn new_track(&mut self, vm: Option<VmId>, suffix: &str) -> Track {
+        let tables = &self.profile.tables;
+        let (name, pid, number) = vm.map_or(("[no VM]".into(), 0, 0), |id| {
+            let (vm, run) = (&tables[id], self.run(id));
+            let within = if run.program.is_empty() { "" } else { " in " };
+            let pid = vm.process.map_or(run.process, |process| tables[process].pid);
+            (format!("{}{within}{}{suffix}", vm.name, run.program), pid, vm.number)
+        });
+        let stretch = vm.and_then(|vm| self.stretches.get(&tables[vm].run));
+        let stretch = stretch.copied().unwrap_or_default();
+        let process = self.document.add_process(&name, pid, stretch.at(stretch.from));
+        self.document.set_process_end_time(process, stretch.at(stretch.to));
+        let thread =
+            self.document.add_thread(process, number as u32, stretch.at(stretch.from), true);
         self.document.set_thread_show_markers_in_timeline(thread, true);
-        thread
+        Track { process, thread, stretch }
     }
 
-    /// A VM's track, its run, and the time that a sample of one base period stands for.
-    fn track(&self, vm: VmId) -> (ThreadHandle, Stretch, u64) {
-        let run = self.profile.tables[vm].run;
-        (self.threads[&vm], self.runs[run.index()], self.profile.tables[run].period)
+    fn mark(
+        &mut self,
+        track: Track,
+        (start, end): (u64, u64),
+        kind: Kind,
+        name: &str,
+        field: (&str, u8),
+    ) {
+        let timing = MarkerTiming::Interval(track.stretch.at(start), track.stretch.at(end));
+        let (text, number) = (self.document.intern_string(field.0), field.1);
+        self.document.add_marker(track.thread, timing, Span { kind, name, text, number });
     }
 
-    fn samples(&mut self, timeline: &Timeline) {
-        let (thread, run, base_period) = self.track(timeline.vm);
-        let mut before = None;
+    /// Puts the filter and the caveats on the first track.
+    fn notes(&mut self) {
+        let Profile { states, vms, .. } = self.profile;
+        let first = vms.iter().find_map(|it| self.tracks.get(&it.vm)).copied();
+        // The viewer refuses a profile without a track.
+        let track = first.unwrap_or_else(|| self.new_track(None, ""));
+        let mut notes = notes::about(self.profile, &[Topic::Samples, Topic::Tree, Topic::Heap]);
+        let is_cpu_unknown = states.waiting.is_none() && !states.running().is_zero();
+        notes.extend(is_cpu_unknown.then(|| CPU_UNKNOWN.into()));
+        let Stretch { from, to, .. } = track.stretch;
+        notes.iter().for_each(|it| self.mark(track, (from, to), self.kinds.note, "Note", (it, 0)));
+    }
+
+    /// Adds a VM's samples. Of equal ones in a row, `stride` times fewer are kept apart.
+    fn samples(&mut self, timeline: &Timeline, stride: u64) {
+        let (Track { thread, stretch, .. }, run) = (self.track(timeline.vm), self.run(timeline.vm));
+        // The format has whole microseconds, so the rest goes to the next sample.
+        let mut cpu_nanos = 0u64;
         for moment in &timeline.moments {
-            let category = Category::of(moment);
+            let category = Category::of(moment.state, moment.status);
             let stack = self.stacks.stack(&mut self.document, thread, moment.stack, category);
-            let (mut left, mut taken) = (moment.count, 0);
-            for pieces in (1..=moment.count.min(MAX_PIECES)).rev() {
-                let count = left / pieces;
-                let time = self.time_in(timeline.vm, moment, taken);
+            let mut taken = 0;
+            for pieces in (1..=moment.count.min(MAX_PIECES).div_ceil(stride)).rev() {
+                let count = (moment.count - taken) / pieces;
                 let periods = count * u64::from(moment.period);
-                let length = periods.saturating_mul(base_period);
-                // The viewer draws a track as high as this is of the time since the sample before.
-                let elapsed = before.replace(time).map_or(length, |then| time.saturating_sub(then));
-                let busy = match category {
-                    Category::Idle | Category::Waiting | Category::Preempted => 0,
-                    _ if elapsed > GAP.max(length.saturating_mul(2)) => length,
-                    _ => elapsed,
-                };
-                let (cpu, weight) = (CpuDelta::from_nanos(busy), periods.try_into());
+                taken += count;
+                if category.is_on_cpu() {
+                    cpu_nanos = cpu_nanos.saturating_add(periods.saturating_mul(run.period));
+                }
+                let cpu = CpuDelta::from_micros(cpu_nanos / 1000);
+                cpu_nanos %= 1000;
+                let time = stretch.at(time_in(run, moment, taken - 1));
                 self.document.add_sample(
                     thread,
-                    run.at(time),
+                    time,
                     stack,
                     cpu,
-                    weight.unwrap_or(i32::MAX),
+                    periods.try_into().unwrap_or(i32::MAX),
                 );
-                (left, taken) = (left - count, taken + count);
             }
         }
     }
 
-    /// The time of the sample with this `index` among those that `moment` stands for.
-    fn time_in(&self, vm: VmId, moment: &Moment, index: u64) -> u64 {
-        let run = &self.profile.tables[self.profile.tables[vm].run];
-        moment.time.saturating_add(run.time_of(index * u64::from(moment.period)))
+    fn flags_and_labels(&mut self, timeline: &Timeline) {
+        let (track, tables) = (self.track(timeline.vm), &self.profile.tables);
+        for (times, flag) in self.spans(timeline, |it| (it.flag != 0).then_some(it.flag)) {
+            let name = tables[timeline.vm].flag_names.get(&flag).cloned();
+            let name = name.unwrap_or_else(|| format!("Flag {flag}"));
+            self.mark(track, times, self.kinds.flag, &name, ("", flag));
+        }
+        let sets: BTreeSet<_> = timeline.moments.iter().filter_map(|it| it.labels).collect();
+        for key in BTreeSet::from_iter(sets.into_iter().flat_map(|set| tables[set].keys())) {
+            for (times, value) in self.spans(timeline, |it| tables[it.labels?].get(key)) {
+                self.mark(track, times, self.kinds.label, key, (value, 0));
+            }
+        }
     }
 
-    fn flags(&mut self, timeline: &Timeline) {
-        let (thread, run, period) = self.track(timeline.vm);
-        let names = &self.profile.tables[timeline.vm].flag_names;
-        let mut spans = timeline.moments.chunk_by(|a, b| a.flag == b.flag).peekable();
-        while let Some(span @ [Moment { flag, time: start, .. }, ..]) = spans.next() {
-            if *flag == 0 {
+    /// The start and end of each unbroken series of samples that have one `value`.
+    fn spans<T: PartialEq>(
+        &self,
+        timeline: &Timeline,
+        value: impl Fn(&Moment) -> Option<T>,
+    ) -> Vec<((u64, u64), T)> {
+        let run = self.run(timeline.vm);
+        let start = |it: &Moment| it.time.saturating_sub(run.time_of(it.period.into()));
+        let end = |it: &Moment| time_in(run, it, it.count - 1);
+        // Missed ticks break no series. Samples that a filter leaves out do, beyond a tick's jitter.
+        let gap = if self.profile.filter().picks_samples() { run.time_of(2) } else { GAP };
+        let goes_on =
+            |a: &Moment, b: &Moment| value(a) == value(b) && start(b).saturating_sub(end(a)) <= gap;
+        let mut before = 0;
+        let spans = timeline.moments.chunk_by(goes_on).filter_map(|series| {
+            let (first, last) = (&series[0], &series[series.len() - 1]);
+            let from = start(first).max(std::mem::replace(&mut before, end(last)));
+            Some(((from, before), value(first)?))
+        });
+        spans.collect()
+    }
+
+    /// Adds the ticks that a sender counted itself, which are in no timeline.
+    fn untimed_samples(&mut self) {
+        let Profile { figures, vms, .. } = self.profile;
+        let mut tracks = FxHashMap::default();
+        for (context, node, weight) in figures.samples.cells() {
+            if context.flag.is_some() || vms.binary_search_by_key(&context.vm, |it| it.vm).is_err()
+            {
                 continue;
             }
-            let next = spans.peek().map_or(u64::MAX, |next| next[0].time);
-            let last = &span[span.len() - 1];
-            let length = period.saturating_mul(last.period.into());
-            let end =
-                self.time_in(timeline.vm, last, last.count - 1).saturating_add(length).min(next);
-            let name = names.get(flag).cloned().unwrap_or_else(|| format!("Flag {flag}"));
-            let marker = Flag { name: self.document.intern_string(&name), number: *flag };
-            self.document.add_marker(thread, run.interval(*start, end - start), marker);
-        }
-    }
-
-    /// Adds what the call tree has and the timelines do not: ticks that the sender counted itself.
-    fn untimed_samples(&mut self) {
-        let Profile { figures, states, timelines, .. } = self.profile;
-        let mut left = figures.samples.by_activity();
-        let mut idle = states.idle;
-        for moment in timelines.iter().flat_map(|timeline| &timeline.moments) {
-            let rest = match moment.stack.zip(moment.state) {
-                Some((node, state)) => {
-                    left.entry((node, Activity::of(state, moment.status))).or_default()
-                }
-                None => &mut idle,
-            };
-            rest.samples = rest.samples.saturating_sub(moment.count);
-        }
-        let running = left
-            .into_iter()
-            .map(|((node, activity), it)| (Some(node), activity.into(), it.samples));
-        let mut track = None;
-        for (node, category, mut count) in running.chain([(None, Category::Idle, idle.samples)]) {
-            while count != 0 {
-                let thread =
-                    *track.get_or_insert_with(|| self.thread(RunId::at(0), 0, "[without times]"));
-                let stack = self.stacks.stack(&mut self.document, thread, node, category);
-                let weight = i32::try_from(count).unwrap_or(i32::MAX);
-                self.document.add_sample(thread, self.runs[0].at(0), stack, CpuDelta::ZERO, weight);
-                count -= weight as u64;
+            let new = || self.new_track(Some(context.vm), " [without times]");
+            let Track { thread, stretch, .. } = *tracks.entry(context.vm).or_insert_with(new);
+            let category = Category::of(context.state, context.status);
+            let stack = self.stacks.stack(&mut self.document, thread, node, category);
+            let mut left = weight.samples;
+            while left != 0 {
+                let weight = i32::try_from(left).unwrap_or(i32::MAX);
+                self.document.add_sample(thread, stretch.at(0), stack, CpuDelta::ZERO, weight);
+                left -= weight as u64;
             }
         }
     }
 
-    fn heap(&mut self, heap: &Heap) {
-        let (thread, run, _) = self.track(heap.vm);
-        let category = self.stacks.category(Category::Helper);
+    fn collections(&mut self, heap: &Heap) {
+        let (track, Kinds { collector, note, .. }) = (self.track(heap.vm), self.kinds);
         for pause in &heap.pauses {
-            let marker = Collector { name: self.document.intern_string("GC pause"), category };
-            self.document.add_marker(thread, run.interval(pause.start, pause.duration), marker);
+            let end = pause.start.saturating_add(pause.duration);
+            self.mark(track, (pause.start, end), collector, "GC pause", ("", 0));
         }
-        for collection in &heap.collections {
-            let name = if collection.major { "Major collection" } else { "Minor collection" };
-            let marker = Collector { name: self.document.intern_string(name), category };
-            let length = collection.end.saturating_sub(collection.start);
-            self.document.add_marker(thread, run.interval(collection.start, length), marker);
+        for it in &heap.collections {
+            let name = if it.major { "Major collection" } else { "Minor collection" };
+            self.mark(track, (it.start, it.end), collector, name, ("", 0));
         }
         let kept = (heap.pauses.len() + heap.collections.len()) as u64;
         let all = heap.pause_count + heap.collection_count.minor + heap.collection_count.major;
         if kept < all {
-            let note = format!("{} of {} GC markers are kept", text::count(kept), text::count(all));
-            let marker = Collector { name: self.document.intern_string(&note), category };
-            let length = heap.end.saturating_sub(heap.start);
-            self.document.add_marker(thread, run.interval(heap.start, length), marker);
-        }
-        if heap.points.is_empty() {
-            return;
-        }
-        let description = format!("The heap of {}", heap.name);
-        let counter = self.document.add_counter(run.process, "Heap", "Memory", &description);
-        // The viewer sums changes from the second sample on, and shows the sum above its lowest.
-        self.document.add_counter_sample(counter, run.at(heap.start), 0.0, 0);
-        let mut before = 0.0;
-        for point in &heap.points {
-            let change = point.bytes as f64 - std::mem::replace(&mut before, point.bytes as f64);
-            self.document.add_counter_sample(counter, run.at(point.time), change, 0);
+            let text =
+                format!("{} of {} GC markers are kept.", text::count(kept), text::count(all));
+            self.mark(track, (heap.start, heap.end), note, "Note", (&text, 0));
         }
     }
+
+    /// Adds the memory track of a VM with these traces.
+    fn memory(&mut self, traces: &[&Heap]) {
+        let mut points = traces.iter().flat_map(|heap| &heap.points).peekable();
+        let Some(first) = points.peek() else { return };
+        let Track { process, stretch, .. } = self.track(traces[0].vm);
+        let description = format!("The heap of {}", traces[0].name);
+        let counter = self.document.add_counter(process, "Heap", "Memory", &description);
+        // The viewer sums changes from the second sample on, and shows the sum above its lowest.
+        self.document.add_counter_sample(counter, stretch.at(first.time), 0.0, 0);
+        let mut before = 0.0;
+        for point in points {
+            let change = point.bytes as f64 - std::mem::replace(&mut before, point.bytes as f64);
+            self.document.add_counter_sample(counter, stretch.at(point.time), change, 0);
+        }
+    }
+}
+
+/// The time of the sample with this `index` among those that `moment` stands for.
+fn time_in(run: &Run, moment: &Moment, index: u64) -> u64 {
+    moment.time.saturating_add(run.time_of(index * u64::from(moment.period)))
 }

@@ -17,7 +17,7 @@ use crate::model::time::{Weight, outline};
 /// A sample counts once for each base period that it stands for. Where runs differ in rate, the
 /// total is shared out by time.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let labels = Names::new(&profile.tables);
+    let labels = Names::placed(&profile.tables);
     let (nanos, periods) = (profile.states.total().nanos, profile.states.periods);
     let mut counts = Counts { nanos, periods, so_far: Weight::default(), given: 0 };
     let mut row = |stack: &str, weight| match counts.take(weight) {

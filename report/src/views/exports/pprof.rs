@@ -1,4 +1,8 @@
-//! pprof's format: samples and wall time by stack, and what a GC trace says by allocation site.
+//! pprof's format: time by stack, and what a GC trace says by allocation site.
+//!
+//! Pyroscope files a whole profile under one name: `wall` if it has that sample type, and otherwise
+//! `process_cpu` or `memory`, by its first type of either sort. So a profile has `wall` only if it
+//! is about wall time, and [`write_heap`] writes the heap alone.
 
 mod messages;
 
@@ -10,80 +14,104 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::names::{IDLE, Names};
-use crate::Profile;
-use crate::model::heap::HeapProfile;
+use super::notes;
 use crate::model::tables::FunctionId;
-use crate::model::time::{Activity, Weight};
+use crate::model::time::{Activity, Context, Frame, Total};
 use crate::views::sites::{self, Allocations};
+use crate::{Profile, Topic};
+use messages::Label;
 
-const WALL: (&str, &str) = ("wall", "nanoseconds");
-const TIME_TYPES: [(&str, &str); 2] = [("samples", "count"), WALL];
+/// The name and unit of a value.
+type ValueType = (&'static str, &'static str);
+
+const SAMPLES: ValueType = ("samples", "count");
+const WALL: ValueType = ("wall", "nanoseconds");
+const CPU: ValueType = ("cpu", "nanoseconds");
 /// Go's names, which every reader knows.
-const HEAP_TYPES: [(&str, &str); 4] = [
-    ("alloc_objects", "count"),
-    ("alloc_space", "bytes"),
-    ("inuse_objects", "count"),
-    ("inuse_space", "bytes"),
-];
+const ALLOCATED: ValueType = ("alloc_space", "bytes");
+const HEAP: [ValueType; 4] =
+    [("alloc_objects", "count"), ALLOCATED, ("inuse_objects", "count"), ("inuse_space", "bytes")];
+const SPACE: ValueType = ("space", "bytes");
+
+/// The keys of the labels that do not come from the program.
+const OWN_KEYS: [&str; 4] = ["state", "vm", "vm_number", "flag"];
 const MAPPING: u64 = 1;
 
-/// Writes `profile` as a gzipped pprof profile.
+/// Writes `profile` as a gzipped pprof profile of its time, and of its heap if it has one.
 ///
-/// Read it with [`Options::stack_lines`](crate::Options::stack_lines). Each sample has the label
-/// `state`: `vm`, `helper`, `host`, `waiting`, `preempted` or `idle`.
+/// Read it with [`Options::stack_lines`](crate::Options::stack_lines).
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let heap = profile.heap.as_ref().filter(|heap| heap.total.is_some());
-    let mut writer = Writer {
-        profile,
-        labels: Names::new(&profile.tables),
-        out: BufWriter::new(GzEncoder::new(out, Compression::default())),
-        rest: messages::Profile::default(),
-        strings: FxHashMap::default(),
-        functions: FxHashMap::default(),
-        locations: FxHashMap::default(),
-    };
-    writer.describe(heap.is_some());
-    writer.stacks()?;
-    if let Some(heap) = heap {
-        writer.allocations(heap)?;
+    let Profile { heading, states, heap, .. } = profile;
+    let (total, has_heap) = (states.total(), heap.as_ref().is_some_and(|it| it.total.is_some()));
+    if has_heap && heading.hz_asked == Some(0) && total.is_zero() {
+        return write_heap(profile, out);
     }
-    writer.out.write_all(&writer.rest.encode_to_vec())?;
-    writer.out.into_inner()?.finish().map(drop)
+    let clock = if profile.filter().cpu { CPU } else { WALL };
+    let mut types = vec![SAMPLES, clock];
+    types.extend((clock == WALL && states.waiting.is_some()).then_some(CPU));
+    types.extend(HEAP.iter().filter(|_| has_heap));
+    let default = match (total.samples, total.nanos) {
+        (0, _) if has_heap => ALLOCATED,
+        (_, 0) => SAMPLES,
+        _ => clock,
+    };
+    let mut writer = Writer::new(profile, types, out);
+    let period = (clock, heading.period.unwrap_or(0.0).round() as i64);
+    writer.describe(default, period, &[Topic::Samples, Topic::Tree, Topic::Heap]);
+    writer.stacks()?;
+    writer.allocations()?;
+    writer.finish()
+}
+
+/// Writes the heap of `profile` alone, with the types of one of Go's heap profiles.
+///
+/// Read it with [`Options::heap`](crate::Options::heap).
+pub fn write_heap(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    let mut writer = Writer::new(profile, HEAP.into(), out);
+    // A period of one byte says that every allocation is there.
+    writer.describe(ALLOCATED, (SPACE, 1), &[Topic::Heap]);
+    writer.allocations()?;
+    writer.finish()
 }
 
 struct Writer<'a> {
     profile: &'a Profile,
-    labels: Names,
+    types: Vec<ValueType>,
+    names: Names,
     out: BufWriter<GzEncoder<&'a mut dyn Write>>,
     /// All but the samples. Those repeat their whole stacks, so they go out one by one, as
     /// messages that a reader merges with this one.
     rest: messages::Profile,
     strings: FxHashMap<String, i64>,
-    /// By name and file.
-    functions: FxHashMap<(i64, i64), u64>,
-    /// By function and line.
-    locations: FxHashMap<(u64, u32), u64>,
+    functions: FxHashMap<FunctionId, u64>,
+    locations: FxHashMap<Frame, u64>,
 }
 
-impl Writer<'_> {
-    fn describe(&mut self, with_heap: bool) {
-        let Profile { tables, states, .. } = self.profile;
-        let total = states.total();
-        self.string("");
-        let types = TIME_TYPES.iter().chain(HEAP_TYPES.iter().filter(|_| with_heap));
-        self.rest.sample_type = types.map(|&it| self.value_type(it)).collect();
-        self.rest.default_sample_type = self.string(match total {
-            Weight { samples: 0, .. } if with_heap => "alloc_space",
-            Weight { nanos: 0, .. } => "samples",
-            _ => WALL.0,
+impl<'a> Writer<'a> {
+    fn new(profile: &'a Profile, types: Vec<ValueType>, out: &'a mut dyn Write) -> Self {
+        let (rest, strings, functions, locations) = Default::default();
+        let names = Names::bare(&profile.tables);
+        let out = BufWriter::new(GzEncoder::new(out, Compression::default()));
+        let mut writer = Self { profile, types, names, out, rest, strings, functions, locations };
+        writer.string("");
+        writer
+    }
+
+    fn describe(&mut self, default: ValueType, period: (ValueType, i64), topics: &[Topic]) {
+        let Profile { tables, heading, figures, .. } = self.profile;
+        self.rest.sample_type =
+            self.types.clone().into_iter().map(|it| self.value_type(it)).collect();
+        self.rest.default_sample_type = self.string(default.0);
+        (self.rest.period_type, self.rest.period) = (Some(self.value_type(period.0)), period.1);
+        let starts = heading.runs.iter().filter(|&&run| tables[run].unix_time != 0).map(|&run| {
+            let selected = figures.selection.window(run).within(&tables[run]);
+            tables[run].unix_time.saturating_add(selected.map_or(0, |(from, _)| from))
         });
-        self.rest.period_type = Some(self.value_type(WALL));
-        self.rest.period = self.profile.heading.period.unwrap_or(0.0).round() as i64;
-        self.rest.time_nanos = signed(tables.runs.first().map_or(0, |run| run.unix_time));
-        self.rest.duration_nanos = signed(self.profile.heading.nanos);
+        self.rest.time_nanos = signed(starts.min().unwrap_or(0));
+        self.rest.duration_nanos = signed(heading.nanos);
         self.rest.comment =
-            self.profile.caveats().iter().map(|it| self.string(&it.to_string())).collect();
-        let filename = self.string(tables.runs.first().map_or("", |run| &run.program));
+            notes::about(self.profile, topics).iter().map(|it| self.string(it)).collect();
+        let filename = self.string(heading.runs.first().map_or("", |&run| &tables[run].program));
         // Saying that all is resolved keeps readers from looking for a binary.
         self.rest.mapping.push(messages::Mapping {
             id: MAPPING,
@@ -95,93 +123,126 @@ impl Writer<'_> {
     }
 
     fn stacks(&mut self) -> io::Result<()> {
-        let Profile { tree, states, .. } = self.profile;
-        let locations: Vec<_> =
-            tree.nodes.iter().map(|node| self.code_location(node.function, node.line)).collect();
-        for ((leaf, activity), weight) in self.profile.figures.samples.by_activity() {
-            let stack = std::iter::successors(Some(leaf), |&node| tree[node].parent);
-            {
-                let state = match activity {
-                    Activity::Code => "vm",
-                    Activity::Helper => "helper",
-                    Activity::Host => "host",
-                    Activity::Waiting => "waiting",
-                    Activity::Preempted => "preempted",
-                };
-                self.time(stack.clone().map(|node| locations[node.index()]), state, weight)?;
+        let Profile { figures, vms, .. } = self.profile;
+        let (samples, mut labels, mut idle) = (&figures.samples, FxHashMap::default(), None);
+        for (context, leaf, weight) in samples.cells() {
+            if vms.binary_search_by_key(&context.vm, |it| it.vm).is_err() {
+                continue;
             }
-        }
-        if states.idle.is_zero() {
-            return Ok(());
-        }
-        let idle = self.named_location(IDLE);
-        self.time([idle].into_iter(), "idle", states.idle)
-    }
-
-    fn time(
-        &mut self,
-        stack: impl Iterator<Item = u64>,
-        state: &str,
-        weight: Weight,
-    ) -> io::Result<()> {
-        if weight.is_zero() {
-            return Ok(());
-        }
-        let label = messages::Label { key: self.string("state"), text: self.string(state) };
-        self.sample(stack.collect(), &[weight.samples, weight.nanos], Some(label))
-    }
-
-    fn allocations(&mut self, heap: &HeapProfile) -> io::Result<()> {
-        for row in sites::rows(&self.profile.tables, heap) {
-            let location = match row.function {
-                Some(function) => self.code_location(function, row.line),
-                None => self.named_location(&row.label),
-            };
-            let Allocations { allocated, bytes, live, live_bytes } = row.allocations;
-            self.sample(vec![location], &[0, 0, allocated, bytes, live, live_bytes], None)?;
+            let innermost = leaf.map(|leaf| samples.frame(leaf));
+            let frames = std::iter::successors(innermost, |it| Some(samples.frame(it.1?)));
+            let mut stack = Vec::from_iter(frames.map(|(frame, _)| self.location(frame)));
+            let mut on_cpu = Total::new(context.status, weight).on_cpu.nanos;
+            if stack.is_empty() {
+                stack.push(*idle.get_or_insert_with(|| self.new_named_location(IDLE)));
+                on_cpu = 0;
+            }
+            let labels = labels.entry(context).or_insert_with(|| self.labels(context)).clone();
+            let values = [(SAMPLES, weight.samples), (WALL, weight.nanos), (CPU, on_cpu)];
+            self.sample(stack, &values, labels)?;
         }
         Ok(())
     }
 
+    fn labels(&mut self, context: Context) -> Vec<Label> {
+        let Profile { tables, vms, .. } = self.profile;
+        let state = match context.state.map(|state| Activity::of(state, context.status)) {
+            Some(Activity::Code) => "vm",
+            Some(Activity::Helper) => "helper",
+            Some(Activity::Host) => "host",
+            Some(Activity::Waiting) => "waiting",
+            Some(Activity::Preempted) => "preempted",
+            None => "idle",
+        };
+        let vm = &tables[context.vm];
+        let mut labels = vec![self.label("state", state), self.label("vm", &vm.name)];
+        if vms.len() > 1 {
+            // Pyroscope makes a series of each text, but not of each number.
+            labels.push(Label { number: vm.number as i64, ..self.label("vm_number", "") });
+        }
+        if let Some(flag @ 1..) = context.flag {
+            let name = vm.flag_names.get(&flag).cloned().unwrap_or_else(|| flag.to_string());
+            labels.push(self.label("flag", &name));
+        }
+        for (key, value) in context.labels.into_iter().flat_map(|set| &tables[set]) {
+            let prefix = if OWN_KEYS.contains(&key.as_str()) { "label_" } else { "" };
+            labels.push(self.label(&format!("{prefix}{key}"), value));
+        }
+        labels
+    }
+
+    fn allocations(&mut self) -> io::Result<()> {
+        let Profile { tables, heap, .. } = self.profile;
+        for row in heap.iter().flat_map(|heap| sites::rows(tables, heap)) {
+            let location = match row.function {
+                Some(function) => self.location(Frame { function, line: row.line }),
+                None => self.new_named_location(&row.label),
+            };
+            let Allocations { allocated, bytes, live, live_bytes } = row.allocations;
+            let values = Vec::from_iter(HEAP.into_iter().zip([allocated, bytes, live, live_bytes]));
+            self.sample(vec![location], &values, Vec::new())?;
+        }
+        Ok(())
+    }
+
+    /// Writes a sample with those `values` whose types the profile has, and 0 for its other types.
     fn sample(
         &mut self,
         location_id: Vec<u64>,
-        values: &[u64],
-        label: Option<messages::Label>,
+        values: &[(ValueType, u64)],
+        label: Vec<Label>,
     ) -> io::Result<()> {
-        let mut value: Vec<_> = values.iter().copied().map(signed).collect();
-        value.resize(self.rest.sample_type.len(), 0);
+        let value =
+            |of: &ValueType| values.iter().find(|it| it.0 == *of).map_or(0, |it| signed(it.1));
+        let value = self.types.iter().map(value).collect();
         let sample = vec![messages::Sample { location_id, value, label }];
         self.out.write_all(&messages::Profile { sample, ..Default::default() }.encode_to_vec())
     }
 
-    fn code_location(&mut self, id: FunctionId, line: u32) -> u64 {
-        let function = &self.profile.tables[id];
-        let label = self.labels[id].to_owned();
-        self.location(&label, function.file.as_deref().unwrap_or(""), function.line, line)
+    fn finish(mut self) -> io::Result<()> {
+        self.out.write_all(&self.rest.encode_to_vec())?;
+        self.out.into_inner()?.finish().map(drop)
     }
 
-    fn named_location(&mut self, name: &str) -> u64 {
-        self.location(name, "", 0, 0)
-    }
-
-    fn location(&mut self, name: &str, file: &str, start_line: u32, line: u32) -> u64 {
-        let (name, filename) = (self.string(name), self.string(file));
-        let rest = &mut self.rest;
-        let function_id = *self.functions.entry((name, filename)).or_insert_with(|| {
-            let (id, start_line) = (rest.function.len() as u64 + 1, start_line.into());
-            rest.function.push(messages::Function { id, name, filename, start_line });
-            id
+    fn location(&mut self, frame: Frame) -> u64 {
+        if let Some(&known) = self.locations.get(&frame) {
+            return known;
+        }
+        let function = self.functions.get(&frame.function).copied().unwrap_or_else(|| {
+            let (name, it) =
+                (self.names[frame.function].to_owned(), &self.profile.tables[frame.function]);
+            self.new_function(&name, it.file.as_deref().unwrap_or(""), it.line)
         });
-        *self.locations.entry((function_id, line)).or_insert_with(|| {
-            let id = rest.location.len() as u64 + 1;
-            let line = Some(messages::Line { function_id, line: line.into() });
-            rest.location.push(messages::Location { id, mapping_id: MAPPING, line });
-            id
-        })
+        let location = self.new_location(function, frame.line);
+        self.functions.insert(frame.function, function);
+        self.locations.insert(frame, location);
+        location
     }
 
-    fn value_type(&mut self, (name, unit): (&str, &str)) -> messages::ValueType {
+    fn new_named_location(&mut self, name: &str) -> u64 {
+        let function = self.new_function(name, "", 0);
+        self.new_location(function, 0)
+    }
+
+    fn new_function(&mut self, name: &str, file: &str, line: u32) -> u64 {
+        let (name, filename) = (self.string(name), self.string(file));
+        let id = self.rest.function.len() as u64 + 1;
+        self.rest.function.push(messages::Function { id, name, filename, start_line: line.into() });
+        id
+    }
+
+    fn new_location(&mut self, function_id: u64, line: u32) -> u64 {
+        let id = self.rest.location.len() as u64 + 1;
+        let line = Some(messages::Line { function_id, line: line.into() });
+        self.rest.location.push(messages::Location { id, mapping_id: MAPPING, line });
+        id
+    }
+
+    fn label(&mut self, key: &str, text: &str) -> Label {
+        Label { key: self.string(key), text: self.string(text), number: 0 }
+    }
+
+    fn value_type(&mut self, (name, unit): ValueType) -> messages::ValueType {
         messages::ValueType { name: self.string(name), unit: self.string(unit) }
     }
 

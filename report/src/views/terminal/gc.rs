@@ -32,12 +32,7 @@ pub fn write(profile: &Profile, rows: usize, page: &mut Page<'_>) -> io::Result<
     page.table(&allocation_table("allocated at", by_site, rows))?;
     let types = heap.types.iter().map(|row| (&row.key.name, &row.counts));
     page.table(&allocation_table("allocated as", types, rows))?;
-    page.table(&live_table(labels.iter().zip(&sites), rows))?;
-    if heap.blur == 0 {
-        return Ok(());
-    }
-    let blur = text::duration(heap.blur as f64);
-    page.note(format_args!("For allocations and frees, the window's edges are up to {blur} late."))
+    page.table(&live_table(labels.iter().zip(&sites), rows))
 }
 
 fn overview(heap: &HeapProfile) -> Vec<(&'static str, String)> {

@@ -1,16 +1,21 @@
 //! The Firefox Profiler's format.
 
-use opscope_format::Flags;
-use opscope_format::record::{FlagName, Text};
+use opscope_format::heap::{Deaths, Event};
+use opscope_format::{Flags, State, Status};
+use opscope_report::Filter;
 use opscope_report::export::firefox;
 use opscope_report::synthetic::Recording;
 use serde_json::{Value, json};
 
-use super::{Stacks, add_up, every_state, read, traced};
+use super::{Stacks, add_up, after, every_state, labelled, select, traced};
 
 fn export(recording: &[u8]) -> Value {
+    export_part(recording, Filter::default())
+}
+
+fn export_part(recording: &[u8], filter: Filter) -> Value {
     let mut out = Vec::new();
-    firefox::write(&read(recording), &mut out).unwrap();
+    firefox::write(&select(recording, filter), &mut out).unwrap();
     serde_json::from_slice(&out).unwrap()
 }
 
@@ -51,9 +56,12 @@ fn markers(thread: &Value) -> Vec<String> {
     let markers = &thread["markers"];
     let rows = items(&markers["name"]).iter().enumerate().map(|(at, name)| {
         let (start, end) = (&markers["startTime"][at], &markers["endTime"][at]);
-        format!("{} from {start} to {end}", string(thread, name))
+        let data = &markers["data"][at];
+        let text = data.get("value").or(data.get("text"));
+        let text = text.map_or("".into(), |text| format!(" {}", string(thread, text)));
+        format!("{}{text} from {start} to {end}", string(thread, name))
     });
-    rows.collect()
+    rows.filter(|it| !it.contains("does not tell running from waiting")).collect()
 }
 
 #[test]
@@ -81,27 +89,90 @@ fn each_vm_is_a_track_and_merged_runs_follow_one_another() {
     let document = export(&[recording.finish(), every_state().finish()].concat());
     let tracks = (items(&document["threads"]).iter())
         .map(|it| json!([it["name"], it["samples"]["length"], it["samples"]["timeDeltas"][0]]));
-    let expected = json!([["main", 20, 1.0], ["worker", 3, 1.0], ["main", 20, 21.0]]);
+    let expected =
+        json!([["main in test", 20, 1.0], ["worker in test", 3, 1.0], ["main in test", 20, 21.0]]);
     assert_eq!(Value::from_iter(tracks), expected);
 }
 
 #[test]
-fn a_flag_is_a_marker_for_as_long_as_it_is_the_highest() {
-    let mut recording = Recording::new(1000);
-    let function = recording.function("f", "a.lua", 1, &[("ADD", 1)]);
-    recording.record(FlagName { vm: 0, flag: 20, name: Text(b"parsing") });
-    for (flags, ticks) in [(1 << 15, 20), (1 << 19 | 1 << 15, 50), (0, 30)] {
-        recording.flags = Flags(flags);
-        recording.ticks(ticks, function.at(0));
-    }
-    let markers = markers(&export(&recording.finish())["threads"][0]);
-    let moments = &recording.profile().timelines[0].moments;
-    let [first, set, cleared] = [0, 20, 70].map(|tick| moments[tick].time as f64 / 1e6);
+fn a_flag_or_a_label_is_a_marker_for_as_long_as_it_holds() {
     let expected = [
-        format!("Flag 16 from {first:?} to {set:?}"),
-        format!("parsing from {set:?} to {cleared:?}"),
+        "parsing from 0.0 to 10.0",
+        "Flag 16 from 10.0 to 20.0",
+        "parsing from 20.0 to 30.0",
+        "route /a from 0.0 to 10.0",
+        "route /b from 10.0 to 20.0",
+        "route /a from 20.0 to 30.0",
+        "state new from 0.0 to 30.0",
     ];
-    assert_eq!(markers, expected);
+    assert_eq!(markers(&export(&labelled().finish())["threads"][0]), expected);
+}
+
+#[test]
+fn a_selection_starts_with_its_window_and_has_no_marker_or_cpu_time_in_its_gaps() {
+    let recording = labelled().finish();
+    let part = export_part(&recording, Filter { flags: vec!["parsing".into()], ..after(4) });
+    let expected = [
+        "Note Selected by --from 0.004 --flag parsing. from 0.0 to 26.0",
+        "parsing from 0.0 to 6.0",
+        "parsing from 16.0 to 26.0",
+    ];
+    assert_eq!(markers(&part["threads"][0])[..3], expected);
+    assert_eq!(part["threads"][0]["samples"]["threadCPUDelta"], json!(vec![1000; 16]));
+    assert_eq!(part["meta"]["product"], "test --from 0.004 --flag parsing");
+    let start = |it: &Value| it["meta"]["startTime"].as_f64().unwrap();
+    assert_eq!((start(&part) - start(&export(&recording))).round(), 4.0);
+}
+
+#[test]
+fn cpu_figures_add_up_to_the_cpu_time_of_the_samples() {
+    let mut recording = Recording::new(7000);
+    let f = recording.function("f", "a.lua", 1, &[("ADD", 1)]);
+    for status in [Status::Running, Status::Waiting, Status::Running, Status::Preempted] {
+        (recording.status, recording.missed) = (status, 50);
+        recording.ticks(1000, f.at(0));
+    }
+    let document = export(&recording.finish());
+    let cpu = items(&document["threads"][0]["samples"]["threadCPUDelta"]).iter();
+    let micros: u64 = cpu.map(|it| it.as_u64().unwrap()).sum();
+    assert_eq!(micros, recording.profile().states.on_cpu().nanos / 1000);
+}
+
+#[test]
+fn each_memory_track_has_the_markers_of_its_own_vm() {
+    let mut recording = traced();
+    recording.add_vm("worker");
+    recording.trace([
+        Event::Start { deaths: Deaths::Untraced, time: 0 },
+        Event::PauseStart { time: 7_000_000 },
+        Event::PauseEnd { time: 8_000_000 },
+        Event::Total { bytes: 99, time: 8_000_000 },
+    ]);
+    let document = export(&recording.finish());
+    let pauses = items(&document["counters"]).iter().map(|counter| {
+        let thread = follow(&document["threads"], &counter["mainThreadIndex"]);
+        assert_eq!(thread["pid"], counter["pid"]);
+        markers(thread).into_iter().filter(|it| it.starts_with("GC")).collect::<String>()
+    });
+    assert_eq!(Vec::from_iter(pauses), ["GC pause from 2.0 to 5.0", "GC pause from 7.0 to 8.0"]);
+}
+
+#[test]
+fn a_very_long_timeline_keeps_its_totals_and_its_phases_and_says_what_it_lost() {
+    let mut recording = Recording::new(10_000);
+    let functions = ["a", "b", "c"].map(|name| recording.function(name, "a.lua", 1, &[("ADD", 1)]));
+    for round in 0..24_000 {
+        recording.flags = Flags(if round < 6000 { 1 } else { 2 });
+        recording.sample(50, State::Interpreter, &[functions[round % 3].at(0)]);
+    }
+    let profile = recording.profile();
+    let (moments, grain) = (&profile.timelines[0].moments, profile.timelines[0].grain.unwrap());
+    assert!(moments.len() < 1 << 20 && moments.is_sorted_by_key(|it| it.time));
+    let of = |index: usize| moments.iter().filter(move |it| it.stack.unwrap().index() == index);
+    assert_eq!([0, 1, 2].map(|index| of(index).map(|it| it.count).sum::<u64>()), [400_000; 3]);
+    let change = moments.iter().find(|it| it.flag == 2).unwrap().time;
+    assert!(change.abs_diff(30_000_000_000) <= grain && grain < 10_000_000, "{change} {grain}");
+    assert!(crate::view::problems(&profile)[0].contains("too many samples to keep apart"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use opscope_format::heap::{Deaths, Event};
-use opscope_format::record::Clock;
+use opscope_format::record::{Clock, Ending, ProcessEnd, VmProcess};
 use opscope_report::heap::{Counts, HeapProfile};
 use opscope_report::synthetic::Recording;
 use opscope_report::{Filter, Options, Profile, Time};
@@ -69,11 +69,21 @@ fn the_recorders_clock_places_allocations_while_the_collector_rests() {
         recording.trace((0..step).map(|index| new(step * 1024 + index * 64, 1)));
         recording.record(Clock { time: step * 10 * MS });
     }
+    assert!(problems(&read(&recording, 25, 45))[0].ends_with("is up to 10.0 ms late."));
     let heap = between(&recording, 25, 45);
     assert_eq!(
         (allocated_by_site(&heap), heap.blur),
         ("[before the window]: 0, a.lua:2: 9".into(), 10 * MS)
     );
+}
+
+#[test]
+fn a_killed_process_has_a_heap_until_it_dies() {
+    let (mut recording, _) = started();
+    recording.record(VmProcess { vm: 0, process: 0 }).trace([new(64, 100)]);
+    recording.record(ProcessEnd { process: 0, time: 50 * MS, ending: Ending::Vanished });
+    assert_eq!(between(&recording, 45, 100).final_bytes, Some(100));
+    assert_eq!(read(&recording, 55, 100).heap, None);
 }
 
 #[test]

@@ -4,12 +4,12 @@ use fxprof_processed_profile::{
     CategoryColor, CategoryHandle, Frame, FrameFlags, FrameInfo, Profile as Document, StackHandle,
     ThreadHandle,
 };
-use opscope_format::State;
+use opscope_format::{State, Status};
 use rustc_hash::FxHashMap;
 
 use crate::Profile;
 use crate::model::tables::Kind;
-use crate::model::time::{Activity, Moment, NodeId};
+use crate::model::time::{Activity, NodeId};
 use crate::views::exports::names::{IDLE, Names};
 
 /// What colours a frame.
@@ -39,31 +39,27 @@ const CATEGORIES: [(&str, CategoryColor); 8] = [
 ];
 
 impl Category {
-    pub(super) fn of(moment: &Moment) -> Self {
-        let Some(state) = moment.state else { return Self::Idle };
-        match Self::from(Activity::of(state, moment.status)) {
-            Self::Untold if state == State::Jit => Self::Jit,
-            Self::Untold => Self::Interpreter,
-            other => other,
-        }
-    }
-}
-
-impl From<Activity> for Category {
-    fn from(activity: Activity) -> Self {
-        match activity {
-            Activity::Code => Self::Untold,
+    /// The category of a sample, which has no `state` if it is idle.
+    pub(super) fn of(state: Option<State>, status: Status) -> Self {
+        let Some(state) = state else { return Self::Idle };
+        match Activity::of(state, status) {
+            Activity::Code if state == State::Jit => Self::Jit,
+            Activity::Code => Self::Interpreter,
             Activity::Helper => Self::Helper,
             Activity::Host => Self::Host,
             Activity::Waiting => Self::Waiting,
             Activity::Preempted => Self::Preempted,
         }
     }
+
+    pub(super) fn is_on_cpu(self) -> bool {
+        !matches!(self, Self::Idle | Self::Waiting | Self::Preempted)
+    }
 }
 
 pub(super) struct Stacks<'a> {
     profile: &'a Profile,
-    labels: Names,
+    names: Names,
     categories: [CategoryHandle; 8],
     known: FxHashMap<(ThreadHandle, Option<NodeId>, Category), StackHandle>,
 }
@@ -71,7 +67,7 @@ pub(super) struct Stacks<'a> {
 impl<'a> Stacks<'a> {
     pub(super) fn new(profile: &'a Profile, document: &mut Document) -> Self {
         let categories = CATEGORIES.map(|(name, color)| document.add_category(name, color));
-        Self { profile, labels: Names::new(&profile.tables), categories, known: <_>::default() }
+        Self { profile, names: Names::placed(&profile.tables), categories, known: <_>::default() }
     }
 
     pub(super) fn category(&self, category: Category) -> CategoryHandle {
@@ -86,7 +82,8 @@ impl<'a> Stacks<'a> {
         leaf: Option<NodeId>,
         category: Category,
     ) -> Option<StackHandle> {
-        let Profile { tree, tables, .. } = self.profile;
+        let Profile { figures, tables, .. } = self.profile;
+        let function = |node| figures.samples.frame(node).0.function;
         let mut missing = Vec::new();
         let mut stack = None;
         let mut next = Some((leaf, category));
@@ -96,12 +93,11 @@ impl<'a> Stacks<'a> {
                 break;
             }
             missing.push((node, category));
-            let caller = node.and_then(|node| tree[node].parent);
-            next =
-                caller.map(|node| (caller, self.caller_category(tables[tree[node].function].kind)));
+            let caller = node.and_then(|node| figures.samples.frame(node).1);
+            next = caller.map(|node| (caller, self.caller_category(tables[function(node)].kind)));
         }
         for (node, category) in missing.into_iter().rev() {
-            let label = node.map_or(IDLE, |node| &self.labels[tree[node].function]);
+            let label = node.map_or(IDLE, |node| &self.names[function(node)]);
             let info = FrameInfo {
                 frame: Frame::Label(document.intern_string(label)),
                 category_pair: self.category(category).into(),

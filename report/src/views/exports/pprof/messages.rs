@@ -45,16 +45,19 @@ pub(super) struct Sample {
     pub location_id: Vec<u64>,
     #[prost(int64, repeated, tag = "2")]
     pub value: Vec<i64>,
-    #[prost(message, optional, tag = "3")]
-    pub label: Option<Label>,
+    #[prost(message, repeated, tag = "3")]
+    pub label: Vec<Label>,
 }
 
-#[derive(Message)]
+/// It has a text or a number.
+#[derive(Clone, Message)]
 pub(super) struct Label {
     #[prost(int64, tag = "1")]
     pub key: i64,
     #[prost(int64, tag = "2")]
     pub text: i64,
+    #[prost(int64, tag = "3")]
+    pub number: i64,
 }
 
 #[derive(Message)]
