@@ -1,101 +1,29 @@
+// The page's views.
+
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
-import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import {
+  ROW,
+  card,
+  chosenLine,
+  column,
+  frameAt,
+  inFlame,
+  number,
+  openTab,
+  pageTest,
+  rows,
+  samplesInHeader,
+  selectedFrame,
+  settled,
+  travel,
+} from "./browser.js";
+import { RECORDINGS, ask } from "./recordings.js";
 
-import { RECORDINGS, ask, exported, run } from "./recordings.js";
-
-/** @typedef {import("playwright-core").Page} Page */
-
-const browser = await chromium.launch({
-  executablePath: run("which", ["chromium"]).trim(),
-  // Chromium has no sandbox for root.
-  chromiumSandbox: process.getuid() !== 0,
-});
-after(() => browser.close());
-
-const ROW = 22;
-
-/**
- * A test on a page, which also fails if the page logs, throws or requests anything.
- * @param {string} name
- * @param {() => string} path
- * @param {(page: Page) => Promise<void>} body
- */
-function pageTest(name, path, body) {
-  test(name, async (context) => {
-    const page = await browser.newPage({ viewport: { width: 1300, height: 850 }, offline: true });
-    context.after(() => page.close());
-    const address = pathToFileURL(path()).href;
-    const faults = [];
-    page.on("console", (message) => faults.push(message.text()));
-    page.on("pageerror", (error) => faults.push(error.stack));
-    page.on("request", (request) => request.url() === address || faults.push(request.url()));
-    await page.goto(address);
-    await settled(page);
-    await body(page).finally(() => assert.deepEqual(faults, []));
-  });
-}
-
-/** @type {(recording: string) => () => string} */
-const pageOf = (recording) => () => exported(recording, "html", "html");
-
-/** @type {(page: Page) => Promise<void>} */
-const settled = (page) =>
-  page.evaluate(
-    () =>
-      new Promise((done) =>
-        requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))),
-      ),
-  );
-
-/** @type {(page: Page, name: string) => Promise<void>} */
-async function openTab(page, name) {
-  await page.locator("#tabs").getByText(name).click();
-  await page.locator("#tabs [aria-current]", { hasText: name }).waitFor();
-  await settled(page);
-}
-
-/** @type {(page: Page, title: string) => Promise<string[]>} */
-async function column(page, title) {
-  const index = (await page.locator("th").allTextContents()).indexOf(title);
-  return page.locator(`td:nth-child(${index + 1})`).allTextContents();
-}
-
-/** @type {(text: string) => number} */
-const number = (text) => Number(text.replaceAll(",", ""));
-
-/** @type {(page: Page) => Promise<number>} */
-const samplesInHeader = async (page) =>
-  number(
-    (await page.locator('#summary dt:text-is("Samples") + dd').innerText()).match(
-      /^\d{1,3}(,\d{3})*/,
-    )[0],
-  );
-
-/** @type {(page: Page) => Promise<string>} */
-const selectedFrame = (page) => page.locator(".flame-detail b").innerText();
-
-/** @type {(page: Page, across: number, depth: number) => Promise<[number, number]>} */
-async function inFlame(page, across, depth) {
-  const box = await page.locator("canvas").boundingBox();
-  return [box.x + across * box.width, box.y + (depth + 0.5) * ROW];
-}
-
-/** @type {(page: Page, across: number, depth: number) => Promise<string | null>} */
-async function frameAt(page, across, depth) {
-  await page.mouse.move(...(await inFlame(page, across, depth)));
-  return (await page.locator("#tooltip").isVisible())
-    ? page.locator("#tooltip strong").innerText()
-    : null;
-}
-
-for (const recording of RECORDINGS) {
+for (const recording of [...RECORDINGS, "mixed", "server", "crowd"]) {
   pageTest(
     `every tab opens, with the report's samples, for the ${recording} recording`,
-    pageOf(recording),
+    recording,
     async (page) => {
       const report = ask("report", recording);
       assert.equal(await samplesInHeader(page), report.samples.total);
@@ -106,23 +34,16 @@ for (const recording of RECORDINGS) {
       }
       if (recording === "empty") return;
       await openTab(page, "Functions");
-      const columns = [
-        await column(page, "Function"),
-        await column(page, "Self samples"),
-        await column(page, "Total samples"),
-      ];
-      const shown = columns[0].map((name, row) => [
-        name,
-        number(columns[1][row]),
-        number(columns[2][row]),
-      ]);
+      const shown = (await rows(page, "Function", "Self samples", "Total samples")).map(
+        ([name, ...samples]) => [name.replace(/ #\d+$/, ""), ...samples.map(number)],
+      );
       const expected = report.functions.map(({ name, self, total }) => [name, self, total]);
       assert.deepEqual(shown.filter((row) => row[2] > 0).sort(), expected.sort());
     },
   );
 }
 
-pageTest("a click zooms the flame graph, and keys move in it", pageOf("search"), async (page) => {
+pageTest("a click zooms the flame graph, and keys move in it", "search", async (page) => {
   const first = await frameAt(page, 0.01, 3);
   assert.notEqual(await frameAt(page, 0.99, 3), first);
   await page.mouse.click(...(await inFlame(page, 0.01, 3)));
@@ -139,12 +60,11 @@ pageTest("a click zooms the flame graph, and keys move in it", pageOf("search"),
 
   await page.mouse.dblclick(...(await inFlame(page, 0.5, 3)));
   assert.equal(await page.locator(".subject h2").innerText(), second);
-  await page.goBack();
-  await settled(page);
+  await travel(page, -1);
   assert.equal(await frameAt(page, 0.01, 3), second, "going back keeps the zoom");
 });
 
-pageTest("a search marks frames and gives their total", pageOf("search"), async (page) => {
+pageTest("a search marks frames and gives their total", "search", async (page) => {
   const picture = () => page.locator("canvas").evaluate((canvas) => canvas.toDataURL());
   const before = await picture();
   await page.keyboard.type("/TEXT.distance");
@@ -156,7 +76,7 @@ pageTest("a search marks frames and gives their total", pageOf("search"), async 
   assert.notEqual(await picture(), before);
 });
 
-pageTest("tables sort and filter", pageOf("search"), async (page) => {
+pageTest("tables sort and filter", "search", async (page) => {
   await openTab(page, "Opcodes");
   const executed = ask("report", "search")
     .opcodes.map((row) => row.executed)
@@ -171,11 +91,11 @@ pageTest("tables sort and filter", pageOf("search"), async (page) => {
 
 pageTest(
   "a click on a function shows its source and bytecode, shaded and counted",
-  pageOf("search"),
+  "search",
   async (page) => {
     await openTab(page, "Functions");
     await page.getByRole("link", { name: "text.distance" }).click();
-    const source = page.getByRole("region", { name: "Source" });
+    const source = card(page, "Source");
     await source.locator(".row:not(.outside)", { hasText: "function text.distance(" }).waitFor();
     const [line, pane] = [
       await source.locator(".chosen").boundingBox(),
@@ -185,41 +105,24 @@ pageTest(
       line.y > pane.y && line.y + line.height <= pane.y + pane.height,
       "its hottest line is in sight",
     );
-    assert.match(await source.locator(".chosen.warm").innerText(), /^[\d.]+%\s+[\d,]+\s+\d+\s/);
-    assert.notEqual(
-      await page.getByRole("region", { name: "Bytecode" }).locator(".chosen.warm").count(),
-      0,
-    );
+    assert.match(await source.locator(".chosen.warm").innerText(), /^[\d.]+%\s+[\d.]+%\s+[\d,]+\s/);
+    assert.notEqual(await card(page, "Bytecode").locator(".chosen.warm").count(), 0);
   },
 );
 
 pageTest(
   "a trace gives three charts, and sites that lead to their line",
-  pageOf("search"),
+  "search",
   async (page) => {
     await openTab(page, "Heap");
     assert.equal(await page.locator(".chart svg").count(), 3);
     const [site] = ask("gc", "search").sites;
     await page.getByRole("link", { name: `search.lua:${site.line}`, exact: true }).click();
-    assert.equal(
-      await page
-        .getByRole("region", { name: "Source" })
-        .locator(".chosen .cell")
-        .last()
-        .innerText(),
-      String(site.line),
-    );
+    assert.equal(await chosenLine(page), site.line);
   },
 );
 
-pageTest("VMs can be seen one at a time", pageOf("merged"), async (page) => {
-  for (const [index, recording] of ["merged", "search", "awkward"].entries()) {
-    await page.getByLabel("VM", { exact: true }).selectOption({ index });
-    assert.equal(await samplesInHeader(page), ask("report", recording).samples.total);
-  }
-});
-
-pageTest("markup in names and source stays text", pageOf("awkward"), async (page) => {
+pageTest("markup in names and source stays text", "awkward", async (page) => {
   await openTab(page, "Functions");
   const places = await column(page, "Defined at");
   for (const name of ["</script><!--", "<b>bold</b>", "two\\x0alines", "caf\\xe9", "caf\\xe8"])
@@ -229,14 +132,14 @@ pageTest("markup in names and source stays text", pageOf("awkward"), async (page
   assert.equal(await page.locator("img").count(), 0);
 });
 
-pageTest("a long file opens at its hot line", pageOf("awkward"), async (page) => {
+pageTest("a long file opens at its hot line", "awkward", async (page) => {
   await page.getByRole("link", { name: "long:50001" }).click();
-  const source = page.getByRole("region", { name: "Source" });
+  const source = card(page, "Source");
   await source.locator(".chosen.warm", { hasText: "-- far down" }).waitFor();
   assert.ok((await source.locator(".row").count()) < 1000, "only rows near it are built");
 });
 
-pageTest("the theme follows the system, and its button", pageOf("empty"), async (page) => {
+pageTest("the theme follows the system, and its button", "empty", async (page) => {
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();
   await page.emulateMedia({ colorScheme: "dark" });
@@ -245,42 +148,141 @@ pageTest("the theme follows the system, and its button", pageOf("empty"), async 
   assert.equal(await background(), light);
 });
 
-/** The search page with a tree of 200 stacks of 512 frames in place of its own. */
-function pageOfHugeTree() {
-  const path = exported("search", "html", "huge.html");
-  const [start, json, end] = readFileSync(path, "utf8").split(/(?<=application\/json">)([^<]*)/);
-  const data = JSON.parse(json);
-  /** @type {(value: (depth: number, stack: number) => number) => number[]} */
-  const nodes = (value) =>
-    Array.from({ length: 200 * 512 }, (_, node) => value((node % 512) + 1, node >> 9));
-  data.scopes[0].tree = {
-    function: nodes((depth, stack) => (depth === 512 ? 0 : 1 + ((depth + stack) % 7))),
-    depth: nodes((depth) => depth),
-    samples: nodes(() => 1),
-    nanoseconds: nodes((depth) => (depth === 512 ? 1e6 : 1)),
-  };
-  data.functions[0].name = "the leaf";
-  writeFileSync(path, start + JSON.stringify(data).replaceAll("<", "\\u003c") + end);
-  return path;
+pageTest("a site leads to its source when sampling was off", "allocations", async (page) => {
+  assert.equal(await page.locator(".timeline, .toggle").count(), 0);
+  await openTab(page, "Heap");
+  const [site] = ask("gc", "allocations").sites;
+  await page
+    .getByRole("link", { name: `search.lua:${site.line}`, exact: true })
+    .first()
+    .click();
+  assert.equal(await chosenLine(page), site.line);
+  assert.match(await card(page, "Source").locator(".chosen.warm").innerText(), /^[\d.]+ [KM]iB/);
+});
+
+pageTest("a zoom far down a tree of 100,000 nodes shows the callees", "tower", async (page) => {
+  const flame = page.locator(".flame");
+  await flame.scrollIntoViewIfNeeded();
+  // Row 493, which is `middle`, is the last in sight.
+  const height = await flame.evaluate((flame, bottom) => {
+    flame.scrollTop = bottom - flame.clientHeight;
+    return flame.clientHeight;
+  }, 494 * ROW);
+  await settled(page);
+  const last = height / ROW - 1;
+  assert.equal(await frameAt(page, 0.5025, last), "middle");
+  await page.mouse.click(...(await inFlame(page, 0.5025, last)));
+  assert.equal(await selectedFrame(page), "middle");
+  assert.equal(await frameAt(page, 0.1, last), "leaf");
+  await openTab(page, "Opcodes");
+  await openTab(page, "Overview");
+  assert.equal(await frameAt(page, 0.1, last), "leaf", "it keeps its place");
+  await page.getByRole("searchbox").fill("step");
+  assert.match(await page.locator("output").innerText(), / 200 samples$/);
+});
+
+pageTest("the inverted graph has self times above their callers", "server", async (page) => {
+  const { functions, calls } = ask("report", "server", "--callers", "escape");
+  await page.getByRole("button", { name: "Inverted" }).click();
+  const detail = async () =>
+    number((await page.locator(".flame-detail").innerText()).match(/([\d,]+) sample/)[1]);
+  await page.locator(".flame").press("ArrowDown");
+  for (const { name, self } of functions.slice(0, 3)) {
+    assert.deepEqual([await selectedFrame(page), await detail()], [name, self]);
+    await page.keyboard.press("ArrowRight");
+  }
+  await page.keyboard.press("Escape");
+  await page.keyboard.press("ArrowDown");
+  while ((await selectedFrame(page)) !== "read") await page.keyboard.press("ArrowRight");
+  await page.keyboard.press("ArrowDown");
+  const { samples } = calls.find((call) => call.callee.name === "read");
+  assert.deepEqual([await selectedFrame(page), await detail()], ["escape", samples]);
+});
+
+pageTest("every caller is listed, and leads to the line of its call", "server", async (page) => {
+  await page.getByRole("link", { name: "escape", exact: true }).click();
+  const callers = card(page, "Callers");
+  const titles = await callers.locator("th").allTextContents();
+  assert.deepEqual(titles, ["Caller", "Called at", "Of its total", "Of all"]);
+  assert.equal(await callers.locator("tbody tr").count(), 25);
+  await callers.getByRole("link", { name: "handle_request_number_7" }).click();
+  assert.equal(await chosenLine(page), 30, "its hottest line is 31");
+  const inWindow = (row) => row.getBoundingClientRect().bottom <= innerHeight;
+  assert.ok(await card(page, "Source").locator(".chosen").evaluate(inWindow));
+  const callees = await rows(card(page, "Callees"), "Callee", "Called at");
+  assert.deepEqual(callees.sort(), [
+    ["[gc] ", "line 31"],
+    ["escape request_handlers.lua:101", "line 30"],
+  ]);
+});
+
+pageTest("functions of one name are told apart", "server", async (page) => {
+  await openTab(page, "Source");
+  await page.getByRole("searchbox").fill("setup");
+  const places = await page.locator(".sidebar .row bdi").allInnerTexts();
+  assert.deepEqual(places.sort(), ["cart/init.lua:1", "login/init.lua:1"]);
+});
+
+pageTest("the filter of lines searches their text", "server", async (page) => {
+  await openTab(page, "Lines");
+  await page.getByRole("searchbox").fill("SPIN(17");
+  assert.deepEqual(await column(page, "Line"), ["request_handlers.lua:71spin(17)"]);
+});
+
+pageTest("sorting the hottest functions keeps the same eight", "server", async (page) => {
+  const hottest = card(page, "Hottest functions");
+  const before = await column(hottest, "Function");
+  await hottest.getByRole("button", { name: "Function" }).click();
+  const after = await column(hottest, "Function");
+  assert.notDeepEqual(after, before);
+  assert.deepEqual(after.sort(), before.sort());
+});
+
+for (const recording of ["server", "search"]) {
+  pageTest(
+    `names are whole in a narrow window, for the ${recording} recording`,
+    recording,
+    async (page) => {
+      await page.setViewportSize({ width: 800, height: 700 });
+      for (const tab of await page.locator("#tabs a").allTextContents()) {
+        await openTab(page, tab);
+        const cut = await page.evaluate(() => {
+          const isCut = (node) => node.scrollWidth > node.clientWidth + 1;
+          const boxes = document.querySelectorAll("html, td.text, .subject *, .sidebar .clipped");
+          // A name in a narrow column would be whole, but on many lines.
+          const isTall = (name) => name.getClientRects().length > 2;
+          const names = document.querySelectorAll("td.text a, td.text .muted[title]");
+          const found = [...[...boxes].filter(isCut), ...[...names].filter(isTall)];
+          return found.map((node) => node.textContent.slice(0, 80));
+        });
+        assert.deepEqual(cut, [], tab);
+      }
+    },
+  );
 }
 
-pageTest(
-  "a tree of 100,000 nodes, 512 deep, scrolls, zooms and searches",
-  pageOfHugeTree,
-  async (page) => {
-    const rows = await page.locator(".flame").evaluate((flame) => {
-      flame.scrollTop = flame.scrollHeight;
-      return flame.clientHeight;
-    });
-    await settled(page);
-    const last = rows / ROW - 1;
-    assert.equal(await frameAt(page, 0.5025, last), "the leaf");
-    await page.mouse.click(...(await inFlame(page, 0.5025, last)));
-    assert.equal(await selectedFrame(page), "the leaf");
-    await openTab(page, "Opcodes");
-    await openTab(page, "Overview");
-    assert.equal(await frameAt(page, 0.1, last), "the leaf", "it keeps its place");
-    await page.getByRole("searchbox").fill("the leaf");
-    assert.match(await page.locator("output").innerText(), / 200 samples$/);
-  },
-);
+pageTest("a few keys reach the callers and the list of functions", "server", async (page) => {
+  const focused = () => page.evaluate(() => document.activeElement.textContent);
+  /** @type {(selector: string, most: number) => Promise<void>} */
+  async function tabTo(selector, most) {
+    for (let presses = 0; (await page.locator(`${selector}:focus`).count()) === 0; presses++) {
+      assert.ok(presses < most, `${selector} is over ${most} presses away`);
+      await page.keyboard.press("Tab");
+    }
+  }
+  await page.getByRole("link", { name: "escape", exact: true }).press("Enter");
+  await tabTo('[aria-label="Callers"] a', 7);
+  await page.keyboard.press("End");
+  await page.keyboard.press("ArrowUp");
+  const caller = await focused();
+  assert.equal(caller, await card(page, "Callers").locator("td.text a").last().innerText());
+  await page.keyboard.press("Enter");
+  assert.equal(await page.locator(".subject h2").innerText(), caller);
+
+  await tabTo('[aria-label="Source"] .listing', 14);
+  const line = await chosenLine(page);
+  await page.keyboard.press("ArrowDown");
+  assert.equal(await chosenLine(page), line + 1);
+  await tabTo(".sidebar a", 4);
+  assert.ok((await focused()).startsWith(caller));
+});

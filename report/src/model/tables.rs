@@ -22,13 +22,15 @@ use rustc_hash::FxHashMap;
 pub use block::{Block, Instruction, Site, Successors};
 pub use file::{File, Revision};
 pub(crate) use function::Placeholder;
+#[cfg(feature = "html")]
+pub(crate) use function::Text;
 pub use function::{Function, Kind};
 pub(crate) use locations::Epochs;
 pub use opscope_format::Successor;
 pub use opscope_format::record::{Ending, Omitted};
 pub use process::{Process, Reading};
-pub(crate) use run::Pace;
 pub use run::{Losses, Run, Vm};
+pub(crate) use run::{Pace, SliceTicks};
 pub use source::Source;
 pub use space::Space;
 

@@ -23,6 +23,8 @@ pub(crate) use outline::outline;
 pub use rows::{
     Call, FlagSamples, FunctionSamples, LabelSamples, LineSamples, OpcodeSamples, Order, VmSamples,
 };
+#[cfg(feature = "html")]
+pub(crate) use samples::Place;
 pub(crate) use samples::{Context, ContextId, Samples};
 pub(crate) use stacks::{Frame, Stack};
 pub use stalls::{Stall, Work};

@@ -228,9 +228,14 @@ impl Sampling {
             while tick.count != 0 && tick.time <= latest {
                 let (slice, last) = slices.map_or((0, u64::MAX), |it| it.find(window, tick.time));
                 let part = take_up_to(&mut tick, last.min(latest));
-                sampling.taken += part.count * u64::from(part.period);
+                let taken = part.count * u64::from(part.period);
                 let uncovered = if is_late { part.missed - part.covered() } else { 0 };
+                sampling.taken += taken;
                 sampling.late = sampling.late.saturating_add(uncovered);
+                if let Some(slices) = slices {
+                    let counts = &mut out.tables.runs[run.index()].slice_ticks;
+                    slices.count_ticks(counts, window, (slice, part.time), (taken, uncovered));
+                }
                 if is_selected {
                     sampling.tick(&mut out, (vm, slice), number, &part, late);
                 }

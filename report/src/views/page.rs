@@ -1,10 +1,15 @@
-//! One page that works offline: a flame graph, tables, shaded source and bytecode, and GC charts.
+//! One page that works offline: a timeline, a flame graph, tables, shaded source and GC charts.
 //!
 //! The page's files are in `page/`. The profile goes into it as JSON, whose shape `types.js` gives.
+//! Samples go in as cells, which the page adds up for whatever its reader selects. What cannot be
+//! added up from cells goes in once for all VMs together, and once for each that can be chosen.
 
 mod catalogue;
+mod cells;
 mod heap;
+mod lists;
 mod scope;
+mod stacks;
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
@@ -12,24 +17,45 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::Formatter;
 
-use crate::model::time::VmSamples;
-use crate::{Profile, text};
+use crate::Profile;
+use crate::model::tables::VmId;
+use crate::model::time;
 use catalogue::Catalogue;
+use cells::Cells;
 use scope::Scope;
+use stacks::Stacks;
 
 /// The most VMs that the page shows one at a time.
-pub const MAX_VMS: usize = 16;
+pub const MAX_VMS: usize = 32;
+
+/// The room in a page, in cells of samples. One takes about five bytes.
+const ROOM: usize = 1_000_000;
 
 const MARKUP: &str = include_str!("page/page.html");
-const STYLES: [&str; 2] = [include_str!("page/page.css"), include_str!("page/views.css")];
+const STYLES: [&str; 4] = [
+    include_str!("page/page.css"),
+    include_str!("page/filters.css"),
+    include_str!("page/views.css"),
+    include_str!("page/source.css"),
+];
 /// They share one scope, and each uses only those before it while it loads.
-const SCRIPTS: [&str; 11] = [
+const SCRIPTS: [&str; 21] = [
     include_str!("page/elements.js"),
     include_str!("page/figures.js"),
+    include_str!("page/names.js"),
+    include_str!("page/address.js"),
     include_str!("page/table.js"),
     include_str!("page/tree.js"),
+    include_str!("page/selection.js"),
+    include_str!("page/sums.js"),
+    include_str!("page/filters.js"),
+    include_str!("page/timeline.js"),
+    include_str!("page/summary.js"),
+    include_str!("page/frames.js"),
     include_str!("page/flame.js"),
     include_str!("page/listing.js"),
+    include_str!("page/gutter.js"),
+    include_str!("page/calls.js"),
     include_str!("page/source.js"),
     include_str!("page/charts.js"),
     include_str!("page/heap.js"),
@@ -38,35 +64,32 @@ const SCRIPTS: [&str; 11] = [
 ];
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Data<'a> {
-    program: String,
-    started: Option<u64>,
-    nanoseconds: u64,
-    #[serde(rename = "cpuNanoseconds")]
-    cpu_nanoseconds: Option<u64>,
-    hz: Hz,
-    counters: Vec<Counter<'a>>,
+    /// The filter that the profile was read with.
+    options: Vec<(&'static str, Option<String>)>,
+    picks_samples: bool,
     #[serde(flatten)]
-    catalogue: Catalogue,
+    catalogue: Catalogue<'a>,
+    #[serde(flatten)]
+    stacks: Stacks,
+    #[serde(flatten)]
+    cells: Cells<'a>,
     scopes: Vec<Scope>,
 }
 
-#[derive(Serialize)]
-struct Hz {
-    asked: Option<u32>,
-    achieved: Option<f64>,
-    #[serde(rename = "byHand")]
-    by_hand: bool,
+/// Samples and nanoseconds.
+#[derive(Clone, Copy, Serialize)]
+struct Weight(u64, u64);
+
+impl From<time::Weight> for Weight {
+    fn from(weight: time::Weight) -> Self {
+        Self(weight.samples, weight.nanos)
+    }
 }
 
-#[derive(Serialize)]
-struct Counter<'a> {
-    name: &'a str,
-    value: Option<u64>,
-    note: String,
-}
-
-/// Writes `profile` as a page. Read it with [`Options::heap`](crate::Options::heap) to get the GC charts.
+/// Writes `profile` as a page. Read it with [`Options::slices`](crate::Options::slices) to get the
+/// timeline, and with [`Options::heap`](crate::Options::heap) to get the GC charts.
 ///
 /// ```
 /// # let recording = opscope_report::synthetic::Recording::new(1000).finish();
@@ -78,53 +101,22 @@ struct Counter<'a> {
 /// # Ok::<(), opscope_report::Error>(())
 /// ```
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let mut catalogue = Catalogue::default();
+    let mut catalogue = Catalogue::new(&profile.tables);
+    let stacks = Stacks::new(profile, &mut catalogue);
+    let cells = Cells::new(profile, busiest_vms(profile), ROOM, &mut catalogue);
     let mut scopes = vec![Scope::new(profile, &mut catalogue)];
-    for VmSamples { vm, .. } in separate_vms(profile) {
-        scopes.push(Scope::new(&profile.of_vms(&[*vm]), &mut catalogue));
-    }
-    if profile.vms.len() > MAX_VMS {
-        scopes[0].caveats.push(format!(
-            "Only the busiest {MAX_VMS} VMs can be chosen here. Export with --vm for another."
-        ));
-    }
-    write_page(&data(profile, catalogue, scopes), out)
+    let mut vms = cells.vms.clone();
+    vms.sort();
+    scopes.extend(vms.into_iter().map(|vm| Scope::new(&profile.of_vms(&[vm]), &mut catalogue)));
+    let (options, picks_samples) = (profile.filter().options(), profile.filter().picks_samples());
+    write_page(&Data { options, picks_samples, catalogue, stacks, cells, scopes }, out)
 }
 
-fn separate_vms(profile: &Profile) -> Vec<&VmSamples> {
+/// The VMs to choose from, the busiest first. One VM alone is no choice.
+fn busiest_vms(profile: &Profile) -> Vec<VmId> {
     let mut vms: Vec<_> = profile.vms.iter().filter(|_| profile.vms.len() > 1).collect();
-    vms.sort_by_key(|it| Reverse(it.states.running()));
-    vms.truncate(MAX_VMS);
-    vms.sort_by_key(|it| it.vm);
-    vms
-}
-
-fn data(profile: &Profile, catalogue: Catalogue, scopes: Vec<Scope>) -> Data<'_> {
-    let (runs, measurements) = (&profile.tables.runs, &profile.counters);
-    let program = match &runs[..] {
-        [] => String::new(),
-        [run] => run.program.clone(),
-        [first, ..] => format!("{}, {}", first.program, text::counted(runs.len() as u64, "run")),
-    };
-    let counters = measurements.iter().map(|it| Counter {
-        name: &it.event,
-        value: it.value,
-        note: it.note.clone(),
-    });
-    Data {
-        program,
-        started: runs.first().map(|run| run.unix_time / 1_000_000).filter(|&time| time != 0),
-        nanoseconds: profile.heading.nanos,
-        cpu_nanoseconds: profile.heading.cpu_nanos,
-        hz: Hz {
-            asked: profile.heading.hz_asked,
-            achieved: profile.heading.hz_achieved,
-            by_hand: profile.heading.by_hand,
-        },
-        counters: counters.collect(),
-        catalogue,
-        scopes,
-    }
+    vms.sort_by_key(|it| Reverse((it.states.on_cpu(), it.states.running())));
+    vms.into_iter().take(MAX_VMS).map(|it| it.vm).collect()
 }
 
 fn write_page(data: &Data<'_>, out: &mut dyn Write) -> io::Result<()> {

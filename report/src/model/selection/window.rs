@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::model::tables::{Pace, Run};
+use crate::model::tables::{Pace, Run, SliceTicks};
 use crate::model::{Filter, Time};
 use crate::{Error, text};
 
@@ -173,13 +173,36 @@ impl Slices {
     /// The slice of a tick of the run with this `window`, and the time of that slice's last tick. Both
     /// times are in base periods.
     pub(crate) fn find(self, window: Window, time: u64) -> (u16, u64) {
-        let last_tick = |slice: u16| match slice + 1 {
-            next if next == self.count => u64::MAX,
-            next => window.periods_in(self.start + u64::from(next) * self.nanos),
-        };
         let nanos = window.pace.map_or(0, |pace| pace.time_of(time.saturating_sub(1)));
         let near = (nanos.saturating_sub(self.start) / self.nanos).min(u64::from(self.count) - 1);
-        let mut slices = (near as u16..self.count).map(|slice| (slice, last_tick(slice)));
+        let mut slices =
+            (near as u16..self.count).map(|slice| (slice, self.last_tick(window, slice)));
         slices.find(|&(_, last)| time <= last).unwrap_or((self.count - 1, u64::MAX))
+    }
+
+    fn last_tick(self, window: Window, slice: u16) -> u64 {
+        match slice + 1 {
+            next if next == self.count => u64::MAX,
+            next => window.periods_in(self.start + u64::from(next) * self.nanos),
+        }
+    }
+
+    /// Adds ticks of one slice to their run's `counts`. The first of them is at `time`.
+    pub(crate) fn count_ticks(
+        self,
+        counts: &mut Vec<SliceTicks>,
+        window: Window,
+        (slice, time): (u16, u64),
+        (taken, late): (u64, u64),
+    ) {
+        counts.resize(counts.len().max(usize::from(slice) + 1), SliceTicks::default());
+        let count = &mut counts[usize::from(slice)];
+        (count.taken, count.late) = (count.taken + taken, count.late.saturating_add(late));
+        for slice in (1..=slice).rev().take_while(|_| late != 0) {
+            let inside = time.saturating_sub(1).saturating_sub(self.last_tick(window, slice - 1));
+            let Some(before @ 1..) = late.checked_sub(inside) else { break };
+            let count = &mut counts[usize::from(slice)];
+            count.late_before = count.late_before.saturating_add(before);
+        }
     }
 }

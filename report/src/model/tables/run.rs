@@ -25,6 +25,8 @@ pub struct Run {
     /// The time that a sample of one base period stands for, or 0 if the rate is not known. It is
     /// stretched to cover the ticks that a late sampler missed, where no sample stands for them.
     pub period: u64,
+    /// For each slice of time, what the period of a window depends on, if the reader kept slices.
+    pub(crate) slice_ticks: Vec<SliceTicks>,
     /// Whether it tells waiting from running.
     pub waiting: bool,
     /// Whether the recording has its beginning.
@@ -113,6 +115,17 @@ impl Run {
         let (first, last) = self.times.unwrap_or((if self.began { 0 } else { time }, time));
         self.times = Some((first, last.max(time)));
     }
+}
+
+/// The base periods of all of a run's VMs in one slice of time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct SliceTicks {
+    /// Those that have a tick.
+    pub(crate) taken: u64,
+    /// Those that a late sampler missed just before these ticks, and that no tick covers.
+    pub(crate) late: u64,
+    /// Those before the slice's start that are in its `late`, or in a later slice's.
+    pub(crate) late_before: u64,
 }
 
 /// Some nanoseconds, and the base periods in them. Neither is 0.

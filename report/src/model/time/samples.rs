@@ -94,7 +94,7 @@ pub(crate) struct Samples {
     pub(crate) timelines: Vec<Timeline>,
     pub(super) stacks: Stacks,
     /// The function `[pruned]`, if any stack has it.
-    pub(super) pruned: Option<FunctionId>,
+    pub(crate) pruned: Option<FunctionId>,
     pub(super) totals: FxHashMap<Subject, Total>,
     pub(super) stalls: Vec<Stall>,
     pub(super) vms: FxHashMap<VmId, VmFacts>,

@@ -3,33 +3,32 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::model::tables::{Block, BlockId, FunctionId, Kind, SourceId, Tables};
+use crate::model::tables::{Block, FunctionId, Kind, SourceId, Tables, Text};
 
-#[derive(Default, Serialize)]
-pub(super) struct Catalogue {
-    functions: Vec<Function>,
+#[derive(Serialize)]
+pub(super) struct Catalogue<'a> {
+    functions: Vec<Function<'a>>,
     sources: Vec<Vec<String>>,
     #[serde(skip)]
-    function_numbers: FxHashMap<Identity, usize>,
+    tables: &'a Tables,
+    #[serde(skip)]
+    function_numbers: FxHashMap<FunctionId, usize>,
     #[serde(skip)]
     source_numbers: FxHashMap<SourceId, usize>,
-}
-
-/// What is the same about a function in each reading of a recording, as its handle is not.
-#[derive(PartialEq, Eq, Hash)]
-enum Identity {
-    Code(BlockId),
-    Named(Kind, String),
+    #[serde(skip)]
+    text_numbers: FxHashMap<Text<'a>, usize>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Function {
-    name: String,
-    kind: &'static str,
-    file: Option<String>,
+struct Function<'a> {
+    name: &'a str,
+    kind: Kind,
+    file: Option<&'a str>,
     line: u32,
     last_line: u32,
+    /// The same for all functions whose lines are in one text, whether or not that is recorded.
+    text: usize,
     source: Option<usize>,
     /// Why its source was left out, if it was.
     omission: Option<&'static str>,
@@ -37,39 +36,40 @@ struct Function {
     instructions: Vec<(u32, u32, String, Box<str>)>,
 }
 
-impl Catalogue {
+impl<'a> Catalogue<'a> {
+    pub(super) fn new(tables: &'a Tables) -> Self {
+        let (functions, sources, function_numbers, source_numbers, text_numbers) =
+            Default::default();
+        Self { functions, sources, tables, function_numbers, source_numbers, text_numbers }
+    }
+
     /// The function's number in the page.
-    pub(super) fn function(&mut self, tables: &Tables, id: FunctionId) -> usize {
-        let function = &tables[id];
-        let named = || Identity::Named(function.kind, function.name.clone());
-        let identity = function.block.map_or_else(named, Identity::Code);
-        if let Some(&number) = self.function_numbers.get(&identity) {
-            return number;
+    pub(super) fn function(&mut self, id: FunctionId) -> usize {
+        let (tables, number) = (self.tables, self.functions.len());
+        let known = *self.function_numbers.entry(id).or_insert(number);
+        if known != number {
+            return known;
         }
+        let function = &tables[id];
         let block = function.block.map(|block| &tables[block]);
-        let source = function.source.map(|source| self.source(tables, source));
-        self.function_numbers.insert(identity, self.functions.len());
+        let source = function.source.map(|source| self.source(source));
         self.functions.push(Function {
-            name: function.name.clone(),
-            kind: match function.kind {
-                Kind::Code => "code",
-                Kind::Native => "native",
-                Kind::Helper => "helper",
-                Kind::Placeholder => "placeholder",
-            },
-            file: function.file.clone(),
+            name: &function.name,
+            kind: function.kind,
+            file: function.file.as_deref(),
             line: function.line,
-            last_line: block.map_or(0, |block| block.last_line),
+            last_line: function.last_line,
+            text: *self.text_numbers.entry(tables.text_of(id)).or_insert(number),
             source,
             omission: block.and_then(Block::omission),
             instructions: block.map(|block| disassembly(tables, block)).unwrap_or_default(),
         });
-        self.functions.len() - 1
+        number
     }
 
-    fn source(&mut self, tables: &Tables, id: SourceId) -> usize {
+    fn source(&mut self, id: SourceId) -> usize {
         *self.source_numbers.entry(id).or_insert_with(|| {
-            self.sources.push((1..).map_while(|line| tables[id].line(line)).collect());
+            self.sources.push((1..).map_while(|line| self.tables[id].line(line)).collect());
             self.sources.len() - 1
         })
     }

@@ -70,15 +70,16 @@ function chart(label, axis, draw) {
  * Values over the run's time, as filled lines or as a spike for each point.
  * @param {string} label
  * @param {Series[]} series
+ * @param {number} length The least time that it covers.
  * @param {(value: number) => string} format
  * @param {"area" | "spikes"} style
  * @returns {HTMLElement}
  */
-function timeChart(label, series, format, style) {
+function timeChart(label, series, length, format, style) {
   const most = largest(series, ({ points }) => largest(points, ([, value]) => value));
   const end = Math.max(
     largest(series, ({ points }) => largest(points, ([time]) => time)),
-    data.nanoseconds,
+    length,
     1,
   );
   return chart(label, { most, format }, ({ svg, left, width, bottom, y }) => {

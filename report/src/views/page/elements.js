@@ -41,18 +41,16 @@ const muted = (text) => element("span", { class: "muted" }, text);
 /** @type {(colour: string) => HTMLElement} */
 const swatch = (colour) => element("i", { class: "swatch", style: `background: ${colour}` });
 
-/** @type {(title: string, advice: string) => HTMLElement} */
-const emptyState = (title, advice) =>
-  element("p", { class: "empty" }, element("strong", {}, title), advice);
+/** @type {(title: string, ...advice: Child[]) => HTMLElement} */
+const emptyState = (title, ...advice) =>
+  element("p", { class: "empty" }, element("strong", {}, title), ...advice);
 
-/** @type {(label: string) => HTMLInputElement} */
-const searchBox = (label) =>
-  element("input", {
-    type: "search",
-    placeholder: label,
-    "aria-label": label,
-    spellcheck: "false",
-  });
+/** @type {(label: string, action: () => void) => HTMLButtonElement} */
+function button(label, action) {
+  const node = element("button", { type: "button" }, label);
+  node.addEventListener("click", action);
+  return node;
+}
 
 /**
  * @param {{title: string, note?: string, tools?: Child[], class?: string}} heading
@@ -123,49 +121,24 @@ function hideTooltip() {
   byId("tooltip").hidden = true;
 }
 
-/** @type {(info: FunctionInfo) => string} */
-const placeName = ({ file, line }) => (file === null ? "" : line > 0 ? `${file}:${line}` : file);
-
-/** @type {(place: string) => string} */
-const withoutFolders = (place) => place.replace(/^[^[]*\//, "");
-
 /**
- * Text that sorts places by file, and then by the value of the line.
- * @type {(place: Place) => string}
+ * Makes a list of links one stop for the Tab key. The arrow keys, Home and End move within it. Its
+ * owner gives one link the tab index 0, and the others -1.
+ * @param {HTMLElement} list
  */
-const placeOrder = ({ label }) => label.replace(/\d+$/, (line) => line.padStart(10));
-
-/** @type {(info: FunctionInfo, query: string) => boolean} */
-const matchesFunction = (info, query) =>
-  `${info.name} ${placeName(info)}`.toLowerCase().includes(query.toLowerCase());
-
-/** @type {(id: number, line?: number) => string} */
-const sourceAddress = (id, line) => (line ? `#source/${id}/${line}` : `#source/${id}`);
-
-/** @type {(id: number) => HTMLElement} */
-function functionLink(id) {
-  const info = data.functions[id];
-  return element(
-    "a",
-    { href: sourceAddress(id), title: `${info.name} ${placeName(info)}` },
-    info.name,
-  );
-}
-
-/**
- * A line of source: where it is, and its text if the recording has that.
- * @type {(place: Place) => HTMLElement}
- */
-function placeLink(place) {
-  const name = withoutFolders(place.label);
-  if (place.function === null) return element("span", { title: place.label }, name);
-  const { source } = data.functions[place.function];
-  const text =
-    source === null ? "" : (data.sources[source][place.line - 1] ?? "").trim().slice(0, 200);
-  const link = element(
-    "a",
-    { href: sourceAddress(place.function, place.line), title: place.label },
-    name,
-  );
-  return element("span", {}, link, element("span", { class: "muted code" }, text));
+function rove(list) {
+  list.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const links = Array.from(list.querySelectorAll("a"));
+    const at = links.findIndex((link) => link === event.target);
+    const to = { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: links.length - 1 }[event.key];
+    if (at < 0 || to === undefined) return;
+    event.preventDefault();
+    links[to]?.focus();
+  });
+  list.addEventListener("focusin", ({ target }) => {
+    if (!(target instanceof HTMLAnchorElement)) return;
+    list.querySelector('a[tabindex="0"]')?.setAttribute("tabindex", "-1");
+    target.tabIndex = 0;
+  });
 }

@@ -46,7 +46,7 @@ const bytes = (count) => scaled(count, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
 const hertz = (rate) => scaled(rate, 1000, ["Hz", "kHz"]);
 
 /** Whether samples weigh time. They do not if the recording has lost its rate. */
-const TIMED = data.scopes[0].states.total[1] > 0;
+const TIMED = data.groups.some((group) => group.weight[1] > 0);
 
 /** @type {(weight: Weight) => number} */
 const measure = (weight) => weight[TIMED ? 1 : 0];
@@ -56,6 +56,12 @@ const shareOf = (weight, whole) => fraction(measure(weight), measure(whole));
 
 /** @type {(...weights: Weight[]) => Weight} */
 const plus = (...weights) => weights.reduce((a, b) => [a[0] + b[0], a[1] + b[1]], [0, 0]);
+
+/** @type {(sum: Weight, part: Weight) => void} */
+function addTo(sum, part) {
+  sum[0] += part[0];
+  sum[1] += part[1];
+}
 
 /** @type {(weight: Weight, whole: Weight) => string} */
 const describe = (weight, whole) =>
@@ -67,3 +73,15 @@ const describe = (weight, whole) =>
 
 /** @type {<T>(items: T[], value: (item: T) => number) => number} */
 const largest = (items, value) => items.reduce((most, item) => Math.max(most, value(item)), 0);
+
+/**
+ * The value at `key`, which `make` supplies if there is none yet.
+ * @type {<K, V>(map: Map<K, V>, key: K, make: () => NoInfer<V>) => V}
+ */
+function entry(map, key, make) {
+  const known = map.get(key);
+  if (known !== undefined) return known;
+  const value = make();
+  map.set(key, value);
+  return value;
+}

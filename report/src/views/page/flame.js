@@ -17,36 +17,35 @@ const isDark = () =>
     (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")) === "dark";
 
 /**
- * A frame's colour: its kind's, varied by its name so that neighbours differ.
- * @type {(info: FunctionInfo, dark: boolean) => string}
+ * A frame's colour: its kind's, varied by its function so that neighbours differ.
+ * @type {(id: number, dark: boolean) => string}
  */
-function frameColour(info, dark) {
-  if (info.kind === "placeholder") return dark ? "#303848" : "#e2e5eb";
-  let hash = info.line;
-  for (let index = 0; index < info.name.length; index++)
-    hash = Math.imul(hash ^ info.name.charCodeAt(index), 0x9e3779b1);
-  const hue = KINDS[info.kind].hue + ((hash >>> 24) / 255 - 0.6) * (info.kind === "code" ? 26 : 10);
+function frameColour(id, dark) {
+  const kind = data.functions[id]?.kind ?? "placeholder";
+  if (kind === "placeholder") return dark ? "#303848" : "#e2e5eb";
+  const hash = functionHash(id);
+  const hue = KINDS[kind].hue + ((hash >>> 24) / 255 - 0.6) * (kind === "code" ? 26 : 10);
   const shade = ((hash >>> 16) & 255) / 255;
   return dark
-    ? `hsl(${hue} 58% ${(info.kind === "native" ? 36 : 42) + shade * 9}%)`
-    : `hsl(${hue} 92% ${(info.kind === "native" ? 70 : 78) + shade * 9}%)`;
+    ? `hsl(${hue} 58% ${(kind === "native" ? 36 : 42) + shade * 9}%)`
+    : `hsl(${hue} 92% ${(kind === "native" ? 70 : 78) + shade * 9}%)`;
 }
 
 class FlameGraph {
-  /** @param {Scope} scope */
-  constructor(scope) {
-    this.tree = treeOf(scope);
-    /** The node that fills the width. */
-    this.zoomed = 0;
-    this.selected = 0;
-    this.hovered = -1;
+  /** @param {Sums} sums */
+  constructor(sums) {
+    this.stacks = sums.stacks;
+    this.root = new Frame(this.stacks, address.has("inverted"));
+    /** The frame that fills the width. */
+    this.zoomed = this.root;
+    this.selected = this.root;
+    /** @type {Frame | undefined} */
+    this.hovered = undefined;
     /** @type {boolean[] | null} Which functions match the search, if there is one. */
     this.matches = null;
-    /** @type {number[]} The nodes wide enough to draw. */
-    this.visible = [];
+    /** @type {Frame[][]} The frames wide enough to draw, row by row. */
+    this.rows = [];
     this.width = 0;
-    /** Kept here, as the browser forgets it while another tab is in sight. */
-    this.scrolled = 0;
 
     this.canvas = element("canvas");
     this.extent = element("div", {}, this.canvas);
@@ -56,20 +55,24 @@ class FlameGraph {
       { class: "flame", tabindex: 0, role: "application", "aria-label": label },
       this.extent,
     );
-    this.search = searchBox("Search functions  /");
+    this.viewport.dataset.pane = "flame";
     this.found = element("output", { class: "muted" });
-    this.reset = element("button", { type: "button" }, "Reset zoom");
+    this.reset = button("Reset zoom", () => this.zoom(this.root));
     this.detail = element("span", { class: "clipped", "aria-live": "polite" });
-    const used = new Set(scope.functions.map((row) => data.functions[row.function].kind));
-    const kinds = Object.entries(KINDS).filter(([kind]) =>
-      used.has(/** @type {FunctionInfo["kind"]} */ (kind)),
+    const direction = toggle(
+      "inverted",
+      ["Top down", "Each function above those that it calls"],
+      ["Inverted", "Each function's self time, above those that call it"],
     );
-    const legend = kinds.map(([, kind]) => element("span", {}, swatch(kind.colour), kind.label));
+    const used = new Set(Array.from(sums.functions.keys(), (id) => data.functions[id].kind));
+    const legend = Object.entries(KINDS)
+      .filter(([kind]) => used.has(/** @type {FunctionInfo["kind"]} */ (kind)))
+      .map(([, kind]) => element("span", {}, swatch(kind.colour), kind.label));
     this.node = card(
       {
         title: "Flame graph",
         note: "Click to zoom, double-click for the source",
-        tools: [this.found, this.search, this.reset],
+        tools: [this.found, searchBox("Search functions", "search"), direction, this.reset],
       },
       this.viewport,
       element(
@@ -80,92 +83,104 @@ class FlameGraph {
       ),
     );
     this.listen();
-    this.zoom(0);
   }
 
   listen() {
+    follow(["inverted", "zoom", "inverted.zoom"], () => this.showZoom());
+    follow(["search"], () => this.find(query("search")));
     new ResizeObserver(() => requestAnimationFrame(() => this.layOut())).observe(this.viewport);
-    addEventListener("themechange", () => this.draw());
-    this.viewport.addEventListener("scroll", () => {
-      this.scrolled = this.viewport.scrollTop;
-      this.draw();
-    });
+    this.viewport.addEventListener("themechange", () => this.draw());
+    this.viewport.addEventListener("scroll", () => this.draw());
     this.viewport.addEventListener("keydown", (event) => this.press(event));
-    this.canvas.addEventListener("mousemove", (event) => this.hover(this.nodeAt(event), event));
-    this.canvas.addEventListener("mouseleave", (event) => this.hover(-1, event));
+    this.canvas.addEventListener("mousemove", (event) => this.hover(this.frameAt(event), event));
+    this.canvas.addEventListener("mouseleave", (event) => this.hover(undefined, event));
     this.canvas.addEventListener("click", (event) => {
-      const node = this.nodeAt(event);
-      if (event.detail < 2 && node >= 0) this.zoom(node);
+      const frame = this.frameAt(event);
+      if (event.detail < 2 && frame) this.zoom(frame);
     });
     this.canvas.addEventListener("dblclick", () => this.openSource());
-    this.reset.addEventListener("click", () => this.zoom(0));
-    this.search.addEventListener("input", () => this.find(this.search.value.trim()));
   }
 
-  /** @param {string} query */
-  find(query) {
-    this.matches = query ? data.functions.map((info) => matchesFunction(info, query)) : null;
-    const weight = this.matches && this.tree.under(this.matches);
+  /** @param {string} wanted */
+  find(wanted) {
+    const matches = wanted ? data.functions.map((_, id) => matchesFunction(id, wanted)) : null;
+    const weight = matches && this.stacks.under((id) => matches[id]);
+    this.matches = matches;
     this.found.value = !weight
       ? ""
       : weight[0]
-        ? `Matches ${describe(weight, this.tree.total(0))}`
+        ? `Matches ${describe(weight, this.root.total)}`
         : "No match";
     this.draw();
   }
 
-  /** @param {number} node */
-  zoom(node) {
-    this.zoomed = node;
-    this.reset.disabled = node === 0;
-    this.layOut();
-    this.select(node);
+  /** Each direction has its own zoom in the address. */
+  zoomName() {
+    return this.root.inverted ? "inverted.zoom" : "zoom";
   }
 
-  /** @param {number} node */
-  select(node) {
-    const { tree } = this;
-    this.selected = node;
-    const info = data.functions[tree.function[node]];
-    const whole = tree.total(0);
-    const own = info ? `    self ${percent(shareOf(tree.own(node), whole))}` : "";
+  /** @param {Frame} frame */
+  zoom(frame) {
+    go({ [this.zoomName()]: frame.route() });
+    this.select(frame);
+  }
+
+  showZoom() {
+    if (this.root.inverted !== address.has("inverted"))
+      this.root = new Frame(this.stacks, address.has("inverted"));
+    this.zoomed = this.root.find(address.get(this.zoomName()) ?? "");
+    this.reset.disabled = this.zoomed === this.root;
+    this.layOut();
+    // What is below the frame comes into sight, with two rows above it to zoom out by.
+    const { scrollTop, clientHeight, scrollHeight } = this.viewport;
+    const top = (this.zoomed.depth - 2) * FLAME_ROW;
+    if (top < scrollTop || scrollTop + clientHeight < scrollHeight) this.viewport.scrollTop = top;
+    this.select(this.zoomed);
+  }
+
+  /** @type {(frame: Frame) => [label: string, weight: Weight][]} */
+  figures({ inverted, depth, total, own }) {
+    if (depth === 0) return [["Total", total]];
+    if (inverted) return [[depth === 1 ? "Self" : "Through this caller", total]];
+    return [
+      ["Total", total],
+      ["Self", own],
+    ];
+  }
+
+  /** @param {Frame} frame */
+  select(frame) {
+    this.selected = frame;
+    const figures = this.figures(frame).map(
+      ([label, weight]) => `    ${label} ${describe(weight, this.root.total)}`,
+    );
     this.detail.replaceChildren(
-      element("b", {}, info ? functionLink(tree.function[node]) : "All"),
-      muted(
-        `${info?.file ? `  ${placeName(info)}` : ""}    ${describe(tree.total(node), whole)}${own}`,
-      ),
+      element("b", {}, frame.parent ? functionLink(frame.function) : "All"),
+      muted(`${frame.parent ? `  ${shortPlace(frame.function)}` : ""}${figures.join("")}`),
     );
     this.draw();
   }
 
   openSource() {
-    if (this.selected > 0) location.hash = sourceAddress(this.tree.function[this.selected]);
+    if (this.selected.parent) go(atSource(this.selected.function));
   }
 
   /** @param {KeyboardEvent} event */
   press(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const { tree, selected } = this;
-    /** @type {(step: number) => number | undefined} */
-    const beside = (step) => {
-      const row = this.visible.filter((node) => tree.depth[node] === tree.depth[selected]);
-      return row[row.indexOf(selected) + step];
-    };
+    const { selected, zoomed, rows } = this;
+    const row = rows[selected.depth] ?? [];
+    const below = selected.depth < zoomed.depth ? rows[selected.depth + 1] : selected.children();
     /** @type {Record<string, () => void>} */
     const actions = {
-      ArrowUp: () => this.move(tree.parent[selected]),
-      ArrowDown: () =>
-        this.move(
-          selected < this.zoomed
-            ? this.visible[tree.depth[selected] + 1]
-            : tree.children(selected)[0],
-        ),
-      ArrowLeft: () => this.move(beside(-1)),
-      ArrowRight: () => this.move(beside(1)),
+      ArrowUp: () => this.move(selected.parent),
+      ArrowDown: () => this.move(below[0]),
+      ArrowLeft: () => this.move(row[row.indexOf(selected) - 1]),
+      ArrowRight: () => this.move(row[row.indexOf(selected) + 1]),
       Enter: () => this.zoom(selected),
       Escape: () => {
-        this.zoom(0);
-        this.move(0);
+        this.zoom(this.root);
+        this.move(this.root);
       },
       s: () => this.openSource(),
     };
@@ -176,83 +191,74 @@ class FlameGraph {
   }
 
   /**
-   * Selects a node and brings it into sight.
-   * @param {number | undefined} node
+   * Selects a frame and brings it into sight.
+   * @param {Frame | null | undefined} frame
    */
-  move(node) {
-    if (node === undefined) return;
-    if (!this.visible.includes(node)) this.zoom(node);
-    const top = this.tree.depth[node] * FLAME_ROW;
+  move(frame) {
+    if (!frame) return;
+    if (!this.rows[frame.depth]?.includes(frame)) this.zoom(frame);
+    const top = frame.depth * FLAME_ROW;
     const { scrollTop, clientHeight } = this.viewport;
-    this.viewport.scrollTop = Math.min(top, Math.max(scrollTop, top + FLAME_ROW - clientHeight));
-    this.select(node);
+    this.viewport.scrollTop = clamp(scrollTop, top + FLAME_ROW - clientHeight, top);
+    this.select(frame);
   }
 
   /**
-   * @param {number} node
+   * @param {Frame | undefined} frame
    * @param {MouseEvent} event
    */
-  hover(node, event) {
-    const { tree } = this;
-    if (node !== this.hovered) {
-      this.hovered = node;
-      this.canvas.style.cursor = node < 0 ? "" : "pointer";
+  hover(frame, event) {
+    if (frame !== this.hovered) {
+      this.hovered = frame;
+      this.canvas.style.cursor = frame ? "pointer" : "";
       this.draw();
     }
-    if (node < 0) return hideTooltip();
-    const info = data.functions[tree.function[node]];
-    showTooltip(event, info?.name ?? "All", info ? placeName(info) : "", [
-      ["Total", describe(tree.total(node), tree.total(0))],
-      ["Self", describe(tree.own(node), tree.total(0))],
-    ]);
+    if (!frame) return hideTooltip();
+    showTooltip(
+      event,
+      NAMES[frame.function]?.name ?? "All",
+      frame.parent ? fullPlace(frame.function) : "",
+      this.figures(frame).map(([label, weight]) => [label, describe(weight, this.root.total)]),
+    );
   }
 
-  /** @type {(node: number) => [left: number, width: number]} */
-  span(node) {
-    const { tree, zoomed } = this;
-    if (node <= zoomed) return [0, this.width];
-    const scale = fraction(this.width, tree.breadth[zoomed]);
-    return [(tree.start[node] - tree.start[zoomed]) * scale, tree.breadth[node] * scale];
+  /** @type {(frame: Frame) => [left: number, width: number]} */
+  span(frame) {
+    const { zoomed } = this;
+    if (frame.depth <= zoomed.depth) return [0, this.width];
+    const scale = fraction(this.width, measure(zoomed.total));
+    return [(frame.start - zoomed.start) * scale, measure(frame.total) * scale];
   }
 
-  /** @type {(event: MouseEvent) => number} */
-  nodeAt(event) {
+  /** @type {(event: MouseEvent) => Frame | undefined} */
+  frameAt(event) {
     const depth = Math.floor((event.offsetY + this.viewport.scrollTop) / FLAME_ROW);
-    const under = this.visible.find((node) => {
-      if (this.tree.depth[node] !== depth) return false;
-      const [left, width] = this.span(node);
+    return this.rows[depth]?.find((frame) => {
+      const [left, width] = this.span(frame);
       return event.offsetX >= left && event.offsetX < left + width;
     });
-    return under ?? -1;
   }
 
   layOut() {
-    const { tree, zoomed } = this;
     if (!this.viewport.isConnected) return;
     this.width = this.viewport.clientWidth;
-    this.visible = [zoomed];
-    for (let node = zoomed; node > 0; node = tree.parent[node])
-      this.visible.push(tree.parent[node]);
-    this.visible.reverse();
-    let deepest = tree.depth[zoomed];
-    for (let node = zoomed + 1; node < tree.end[zoomed];) {
-      if (this.span(node)[1] >= 0.5) {
-        deepest = Math.max(deepest, tree.depth[node]);
-        this.visible.push(node++);
-      } else {
-        node = tree.end[node];
-      }
+    this.rows = this.zoomed.path().map((frame) => [frame]);
+    for (let row = [this.zoomed]; ; this.rows.push(row)) {
+      row = row.flatMap((frame) => frame.children().filter((it) => this.span(it)[1] >= 0.5));
+      if (row.length === 0) break;
     }
+    const height = `${this.rows.length * FLAME_ROW}px`;
     // The page below would jump at each zoom if the graph could shrink.
-    if (zoomed === 0)
-      this.extent.style.minHeight = `min(${(deepest + 1) * FLAME_ROW}px, var(--flame-height))`;
-    this.extent.style.height = `${(deepest + 1) * FLAME_ROW}px`;
-    this.viewport.scrollTop ||= this.scrolled;
+    if (this.zoomed === this.root)
+      this.extent.style.minHeight = `min(${height}, var(--flame-height))`;
+    this.extent.style.height = height;
+    // The canvas must not hold the graph open at its last height.
+    this.canvas.style.height = "0";
     this.draw();
   }
 
   draw() {
-    const { tree, canvas, width } = this;
+    const { canvas, width } = this;
     const { scrollTop, clientHeight } = this.viewport;
     const context = canvas.getContext("2d");
     if (!context || width === 0) return;
@@ -263,53 +269,55 @@ class FlameGraph {
     context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
     context.textBaseline = "middle";
     const dark = isDark();
-    for (const node of this.visible) {
-      const top = tree.depth[node] * FLAME_ROW - scrollTop;
-      if (top > -FLAME_ROW && top < clientHeight) this.drawFrame(context, node, top, dark);
-    }
+    const [first, end] = [scrollTop / FLAME_ROW, (scrollTop + clientHeight) / FLAME_ROW];
+    for (const frame of this.rows.slice(Math.floor(first), Math.ceil(end)).flat())
+      this.drawFrame(context, frame, frame.depth * FLAME_ROW - scrollTop, dark);
   }
 
   /**
    * @param {CanvasRenderingContext2D} context
-   * @param {number} node
+   * @param {Frame} frame
    * @param {number} top
    * @param {boolean} dark
    */
-  drawFrame(context, node, top, dark) {
-    const id = this.tree.function[node];
-    const info = data.functions[id] ?? { name: "All", kind: "placeholder", file: null };
-    const [left, span] = this.span(node);
+  drawFrame(context, frame, top, dark) {
+    const id = frame.function;
+    const [left, span] = this.span(frame);
     const width = span > 2 ? span - 1 : span;
-    const ink = dark ? "#f1f4fa" : "#141a2b";
-    const faded = this.matches
-      ? !this.matches[id]
-      : this.tree.depth[node] < this.tree.depth[this.zoomed];
+    const [ink, marked] = dark ? ["#f1f4fa", "#b8367f"] : ["#141a2b", "#ff8fc7"];
+    const faded = this.matches ? !this.matches[id] : frame.depth < this.zoomed.depth;
     context.globalAlpha = faded ? 0.4 : 1;
-    context.fillStyle = this.matches?.[id]
-      ? dark
-        ? "#b8367f"
-        : "#ff8fc7"
-      : frameColour(info, dark);
+    context.fillStyle = this.matches?.[id] ? marked : frameColour(id, dark);
     context.beginPath();
     context.roundRect(left, top, width, FLAME_ROW - 1, width > 8 ? 3 : 0);
     context.fill();
     context.globalAlpha = faded ? 0.65 : 1;
-    if (node === this.hovered || (node === this.selected && node > 0)) {
+    if (frame === this.hovered || (frame === this.selected && frame.parent)) {
       context.strokeStyle = ink;
       context.beginPath();
       context.roundRect(left + 0.5, top + 0.5, Math.max(width - 1, 0), FLAME_ROW - 2, 3);
       context.stroke();
     }
     if (width < 28) return;
-    const name = fitted(context, info.name, width - 10);
+    const [name, place] = frame.parent ? frameLabel(context, id, width - 10) : ["All", ""];
     context.fillStyle = ink;
     context.fillText(name, left + 6, top + FLAME_ROW / 2);
-    const used = context.measureText(name).width + 14;
-    const place = withoutFolders(placeName(info));
-    if (name !== info.name || used + context.measureText(place).width > width - 6) return;
     context.globalAlpha *= 0.65;
-    context.fillText(place, left + used, top + FLAME_ROW / 2);
+    context.fillText(place, left + 6 + context.measureText(`${name}  `).width, top + FLAME_ROW / 2);
   }
+}
+
+/**
+ * As much of a function's name and place as fits in `width` pixels. Where other functions have the
+ * same name, the name gives way to the place.
+ * @type {(context: CanvasRenderingContext2D, id: number, width: number) => [string, string]}
+ */
+function frameLabel(context, id, width) {
+  const [{ name, isShared }, place] = [NAMES[id], shortPlace(id)];
+  const room = width - context.measureText(`  ${place}`).width;
+  if (context.measureText(name).width <= room) return [name, place];
+  if (!isShared || !place) return [fitted(context, name, width), ""];
+  return room > 30 ? [fitted(context, name, room), place] : [fitted(context, place, width), ""];
 }
 
 /**

@@ -5,15 +5,15 @@
  * @param {string} title
  * @param {Heap} heap
  * @param {Row[]} rows
- * @param {Column<Row>} name
+ * @param {Column<Row>} subject
  * @param {Column<Row>[]} more
  * @returns {HTMLElement | false}
  */
-function allocationCard(title, heap, rows, name, ...more) {
+function allocationCard(title, heap, rows, subject, ...more) {
   if (rows.length === 0) return false;
   /** @type {Column<Row>[]} */
   const columns = [
-    name,
+    subject,
     shareColumn("Share", rows, (row) => fraction(row.bytes, heap.all?.bytes ?? 0), {
       hint: "Of all bytes allocated",
     }),
@@ -21,9 +21,10 @@ function allocationCard(title, heap, rows, name, ...more) {
     numberColumn("Objects", (row) => row.allocated),
     ...more,
     numberColumn("Live bytes", (row) => row.liveBytes, bytes, "Not yet freed at the end"),
-    numberColumn("Live objects", (row) => row.live, integer, "Not yet freed at the end"),
+    minor(numberColumn("Live objects", (row) => row.live, integer, "Not yet freed at the end")),
   ];
-  return card({ title }, new Table(rows, columns, { sort: "Share", page: 10 }).node);
+  const name = title.toLowerCase().replace(" ", "-");
+  return card({ title }, new Table(rows, columns, { name, sort: "Share", page: 10 }).node);
 }
 
 /** @type {(title: string, heap: Heap, rows: KindRow[]) => HTMLElement | false} */
@@ -42,8 +43,8 @@ const kindCard = (title, heap, rows) =>
     ),
   );
 
-/** @type {(heap: Heap) => HTMLElement} */
-function sizeCard({ peak, final, all, collections: { minor, major }, sizes }) {
+/** @type {(heap: Heap, end: number) => HTMLElement} */
+function sizeCard({ peak, final, all, collections: { minor, major }, heaps, sizes }, end) {
   const figures = figureList([
     peak === null ? null : [sizes.length > 1 ? "Largest peak" : "Peak", bytes(peak)],
     final === null ? null : ["At the end", bytes(final)],
@@ -52,17 +53,18 @@ function sizeCard({ peak, final, all, collections: { minor, major }, sizes }) {
     ["Collections", integer(minor + major), `${integer(minor)} minor, ${integer(major)} major`],
   ]);
   const body = sizes.some(({ points }) => points.length > 0)
-    ? timeChart("Heap size over time", sizes, bytes, "area")
+    ? timeChart("Heap size over time", sizes, end, bytes, "area")
     : emptyState("No heap sizes", "The VM gave none.");
+  const which = sizes.length < heaps ? `of the ${sizes.length} largest heaps` : "VM";
   return card(
-    { title: "Heap", note: sizes.length > 1 ? "bytes in use, a line for each VM" : "bytes in use" },
+    { title: "Heap", note: heaps > 1 ? `bytes in use, a line for each ${which}` : "bytes in use" },
     figures,
     body,
   );
 }
 
-/** @type {(heap: Heap) => HTMLElement} */
-function pauseCard({ pauses, pauseTimes }) {
+/** @type {(heap: Heap, end: number) => HTMLElement} */
+function pauseCard({ pauses, pauseTimes }, end) {
   if (!pauses)
     return card({ title: "Pauses" }, emptyState("No pauses", "The collector never ran."));
   const kept = pauseTimes.reduce((sum, { points }) => sum + points.length, 0);
@@ -74,7 +76,7 @@ function pauseCard({ pauses, pauseTimes }) {
       ["p99", duration(pauses.p99)],
       ["Longest", duration(pauses.longest)],
     ]),
-    timeChart("Pauses over time", pauseTimes, duration, "spikes"),
+    timeChart("Pauses over time", pauseTimes, end, duration, "spikes"),
   );
 }
 
@@ -93,10 +95,10 @@ function lifetimeCard({ lifetimes }) {
   );
 }
 
-/** @type {(heap: Heap) => Child[]} */
-const heapView = (heap) => [
-  sizeCard(heap),
-  sideBySide(420, pauseCard(heap), lifetimeCard(heap)),
+/** @type {(heap: Heap, end: number) => Child[]} Its charts reach at least to the time `end`. */
+const heapView = (heap, end) => [
+  sizeCard(heap, end),
+  sideBySide(420, pauseCard(heap, end), lifetimeCard(heap)),
   allocationCard("Allocation sites", heap, heap.sites, textColumn("Line", placeOrder, placeLink)),
   kindCard("Types", heap, heap.types),
   kindCard("Kinds", heap, heap.kinds),

@@ -1,10 +1,14 @@
 //! A GC trace's figures, as the page takes them.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
+use super::MAX_VMS;
 use super::catalogue::Catalogue;
+use crate::Profile;
 use crate::model::heap::{Collections, Counts, HeapProfile, Lifetimes, Pauses};
-use crate::model::tables::{RunId, Tables};
+use crate::model::tables::RunId;
 use crate::views::sites::{self, Allocations};
 
 #[derive(Serialize)]
@@ -16,6 +20,8 @@ pub(super) struct Heap {
     all: Option<Kind>,
     collections: Collections,
     pauses: Option<Pauses>,
+    /// How many heaps there are. Only the largest have series.
+    heaps: usize,
     sizes: Vec<Series>,
     pause_times: Vec<Series>,
     /// An age, and the objects that died under it and not under the one before.
@@ -58,10 +64,19 @@ impl Kind {
 }
 
 impl Heap {
-    pub(super) fn new(tables: &Tables, heap: &HeapProfile, catalogue: &mut Catalogue) -> Self {
+    pub(super) fn new(
+        profile: &Profile,
+        heap: &HeapProfile,
+        catalogue: &mut Catalogue<'_>,
+    ) -> Self {
+        let tables = &profile.tables;
+        let mut charted = Vec::from_iter(&heap.heaps);
+        charted.sort_by_cached_key(|it| Reverse(it.points.iter().map(|point| point.bytes).max()));
+        charted.truncate(MAX_VMS);
+        charted.sort_by_key(|it| it.vm);
         let (mut sizes, mut pause_times) = (Vec::new(), Vec::new());
-        for it in &heap.heaps {
-            let (name, time) = (format!("VM {}: {}", it.number, it.name), clock(tables, it.run));
+        for it in charted {
+            let (name, time) = (format!("VM {}: {}", it.number, it.name), clock(profile, it.run));
             let points = it.points.iter().map(|point| (time(point.time), point.bytes)).collect();
             sizes.push(Series { name: name.clone(), points });
             let points = it.pauses.iter().map(|it| (time(it.start), it.duration)).collect();
@@ -70,7 +85,7 @@ impl Heap {
         let lifetimes = heap.total.as_ref().map(|all| all.lifetimes.total()).unwrap_or_default();
         let sites = sites::rows(tables, heap).into_iter().map(|row| Site {
             label: row.label,
-            function: row.function.map(|function| catalogue.function(tables, function)),
+            function: row.function.map(|function| catalogue.function(function)),
             line: row.line,
             allocations: row.allocations,
         });
@@ -80,6 +95,7 @@ impl Heap {
             all: heap.total.as_ref().map(|all| Kind::new("", all)),
             collections: heap.collections,
             pauses: heap.pauses,
+            heaps: heap.heaps.len(),
             sizes,
             pause_times,
             lifetimes: (0..).map(Lifetimes::limit).zip(lifetimes.0).collect(),
@@ -91,9 +107,9 @@ impl Heap {
 }
 
 /// Puts a run's times on one axis with the others, on which the runs follow one another.
-fn clock(tables: &Tables, run: RunId) -> impl Fn(u64) -> u64 {
-    let before =
-        tables.runs[..run.index()].iter().map(|run| run.nanos()).fold(0, u64::saturating_add);
+fn clock(Profile { tables, heading, .. }: &Profile, run: RunId) -> impl Fn(u64) -> u64 {
+    let earlier = heading.runs.iter().take_while(|&&it| it < run);
+    let before = earlier.map(|&it| tables[it].nanos()).fold(0, u64::saturating_add);
     let first = tables[run].times.map_or(0, |(first, _)| first);
     move |time| time.saturating_sub(first).saturating_add(before)
 }

@@ -7,16 +7,17 @@ const LISTING_EAGER = 2000;
 
 class Listing {
   /**
+   * @param {string} name What its scroll position is kept under.
    * @param {number} count
    * @param {(index: number) => HTMLElement} build
    * @param {HTMLElement} [heading] Makes it a listing of code, with this row fixed at the top.
    */
-  constructor(count, build, heading) {
+  constructor(name, count, build, heading) {
     /** @type {Map<number, HTMLElement>} */
     this.rows = new Map();
     /** @type {(index: number) => boolean} */
     this.chosen = () => false;
-    this.node = element("div", { class: heading ? "listing code" : "listing" });
+    this.node = element("div", { class: heading ? "listing code" : "listing", "data-pane": name });
     if (heading) this.node.append(element("div", { class: "heading" }, heading));
 
     /** @type {(block: HTMLElement) => void} */

@@ -1,208 +1,161 @@
-// The header, the tabs, and the address that says which is in sight.
+// The tabs, and the start of the page.
 
-/** @type {(scope: Scope) => HTMLElement | null} */
-function stateSplit({ states }) {
-  if (states.total[0] === 0) return null;
-  const waiting = states.hostWaiting;
-  /** @type {Weight} */
-  const working = [states.host[0] - waiting[0], states.host[1] - waiting[1]];
-  /** @type {[string, string, Weight][]} */
-  const parts = [
-    ["Interpreter", "interpreter", states.interpreter],
-    ["JIT", "jit", states.jit],
-    ["Helper", "helper", states.helper],
-    [waiting[0] ? "Host, working" : "Host", "host", working],
-    ["Host, waiting", "waiting", waiting],
-    ["Idle", "idle", states.idle],
-  ];
-  const bar = element("div", { class: "split-bar" });
-  const legend = element("div", { class: "legend" });
-  for (const [label, state, weight] of parts.filter(([, , weight]) => weight[0] > 0)) {
-    const [share, title, colour] = [
-      shareOf(weight, states.total),
-      `${label}: ${describe(weight, states.total)}`,
-      `var(--${state})`,
-    ];
-    bar.append(element("span", { title, style: `flex: ${share * 1000}; background: ${colour}` }));
-    legend.append(
-      element("span", { title }, swatch(colour), label, element("b", {}, percent(share))),
-    );
-  }
-  return element("div", { class: "split" }, bar, legend);
-}
+/** @type {(title: string, why: string) => HTMLElement} */
+const filteredAway = (title, why) =>
+  element(
+    "section",
+    { class: "card" },
+    emptyState(title, `${why} `, link(NO_FILTER, {}, "Clear the filters")),
+  );
 
-/** @type {(scope: Scope) => Child[]} */
-function summary(scope) {
-  const { asked, achieved, byHand } = data.hz;
-  const { total, waiting, hostWaiting, preempted } = scope.states;
-  const kindOfRate = byHand ? "ticked by hand" : "mean of mixed rates";
-  const figures = figureList([
-    ["Duration", duration(data.nanoseconds)],
-    data.cpuNanoseconds === null ? null : ["CPU time", duration(data.cpuNanoseconds)],
-    // The bar below shows waiting in host code only.
-    waiting[0] > hostWaiting[0] ? ["Waiting", percent(shareOf(waiting, total))] : null,
-    preempted[0] ? ["Preempted", percent(shareOf(preempted, total))] : null,
-    [
-      "Samples",
-      integer(scope.states.total[0]),
-      scope.missed ? `${integer(scope.missed)} missed` : "",
-    ],
-    asked === 0 ? ["Sampling", "off"] : null,
-    achieved === null
-      ? null
-      : ["Rate", hertz(achieved), asked ? `of ${hertz(asked)}` : kindOfRate],
-    scope.executed === null ? null : ["Instructions", compact(scope.executed)],
-    scope.heap?.peak ? ["Peak heap", bytes(scope.heap.peak)] : null,
-  ]);
-  return [
-    figures,
-    stateSplit(scope),
-    ...scope.caveats.map((caveat) => element("p", { class: "caveat" }, caveat)),
-  ];
-}
-
-/** @type {(scope: Scope) => Child[]} */
-function overview(scope) {
+/** @type {(sums: Sums) => Child[]} */
+function overview(sums) {
   /** @type {<Row>(title: string, tab: string, table: Table<Row>) => Child} */
   const brief = (title, tab, table) =>
-    table.rows.length > 0 &&
-    card({ title, tools: [element("a", { href: `#${tab}` }, "Show all")] }, table.node);
+    table.rows.length > 0 && card({ title, tools: [link({ tab }, {}, "Show all")] }, table.node);
   const why =
-    data.hz.asked === 0
+    sums.scope.hz.asked === 0
       ? "Sampling was off."
       : "No tick found the VM running: the run was too short, paused or idle.";
   return [
-    scope.states.running[0] > 0
-      ? new FlameGraph(scope).node
+    sums.running[0] > 0
+      ? new FlameGraph(sums).node
       : card({ title: "Flame graph" }, emptyState("No samples", why)),
     sideBySide(
-      340,
-      brief("Hottest functions", "functions", functionTable(scope, true)),
-      brief("Hottest lines", "lines", lineTable(scope, true)),
-      brief("Hottest opcodes", "opcodes", opcodeTable(scope, true)),
+      380,
+      brief("Hottest functions", "functions", functionTable(sums, true)),
+      brief("Hottest lines", "lines", lineTable(sums, true)),
+      brief("Hottest opcodes", "opcodes", opcodeTable(sums, true)),
     ),
   ];
 }
 
 /**
- * A tab is there when the scope has something for it. The source tab has no `build`, as what it
- * shows depends on the address.
- * @type {{name: string, has: (scope: Scope) => unknown, build?: (scope: Scope) => Child[]}[]}
+ * @typedef {object} Tab
+ * @property {string} name
+ * @property {(whole: Sums) => unknown} has Whether a scope has anything for it, with no filter.
+ * @property {(sums: Sums) => Child[]} build
+ * @property {string} [undivided] Why it has nothing for a range, flag or label, if it has not.
  */
+
+/** @type {Tab[]} */
 const TABS = [
   { name: "Overview", has: () => true, build: overview },
   {
     name: "Functions",
-    has: (scope) => scope.functions.length,
-    build: (scope) => [
-      filteredCard("Functions", functionTable(scope, false), (row, query) =>
-        matchesFunction(data.functions[row.function], query),
-      ),
-    ],
+    has: (whole) => whole.functions.size,
+    build: (sums) => [searchableCard("Functions", functionTable(sums, false))],
   },
   {
     name: "Lines",
-    has: (scope) => scope.lines.length,
-    build: (scope) => [
-      filteredCard("Lines", lineTable(scope, false), (row, query) =>
-        row.label.toLowerCase().includes(query),
-      ),
-    ],
+    has: (whole) => whole.lines.length,
+    build: (sums) => [searchableCard("Lines", lineTable(sums, false))],
   },
-  { name: "Source", has: (scope) => scope.functions.length },
+  { name: "Source", has: (whole) => whole.functions.size, build: sourceView },
   {
     name: "Opcodes",
-    has: (scope) => scope.opcodes.length,
-    build: (scope) => [
-      filteredCard("Opcodes", opcodeTable(scope, false), (row, query) =>
-        row.name.toLowerCase().includes(query),
-      ),
-    ],
+    has: (whole) => whole.opcodes.length,
+    build: (sums) => [searchableCard("Opcodes", opcodeTable(sums, false))],
   },
-  { name: "Pairs", has: (scope) => scope.pairs.length, build: (scope) => [pairCard(scope)] },
-  { name: "Flags", has: (scope) => scope.flags.length, build: (scope) => [flagCard(scope)] },
+  {
+    name: "Pairs",
+    has: (whole) => whole.counts?.pairs.length,
+    build: ({ counts }) => [counts && pairCard(counts)],
+    undivided: "Exact counts are totals for a whole VM.",
+  },
+  {
+    name: "Flags",
+    has: ({ scope, groups }) => (scope.talliedFlags ?? flagRows(groups)).length > 1,
+    build: (sums) => [flagCard(sums)],
+  },
+  { name: "Labels", has: (whole) => labelRows(whole.groups).length, build: labelView },
   {
     name: "Heap",
-    has: (scope) => scope.heap,
-    build: (scope) => (scope.heap ? heapView(scope.heap) : []),
+    has: (whole) => whole.heap,
+    build: ({ heap, scope }) => (heap ? heapView(heap, scope.nanoseconds) : []),
+    undivided: "The heap is for a whole VM here. For a range, use opscope gc with --from and --to.",
   },
-  { name: "Counters", has: () => data.counters.length, build: () => [counterCard()] },
+  {
+    name: "Counters",
+    has: (whole) => whole.scope.counters.length,
+    build: ({ scope }) => [counterCard(scope.counters)],
+    undivided: "Counters are totals for a whole run.",
+  },
 ];
 
-/** The views of one scope. They are kept, so that going back finds the same zoom, search and order. */
-class Views {
-  /** @param {Scope} scope */
-  constructor(scope) {
-    this.scope = scope;
-    this.tabs = TABS.filter((tab) => tab.has(scope));
-    /** @type {Map<string, (Node | string)[]>} */
-    this.built = new Map();
-    this.sidebar = new Sidebar(scope);
+/** @type {(tab: Tab, sums: Sums) => Child[]} */
+function tabView(tab, sums) {
+  const { divides, cpu } = sums.filter;
+  if (tab.undivided && divides) return [filteredAway("Not in this selection", tab.undivided)];
+  if (!tab.undivided && (divides || cpu) && sums.running[0] === 0) {
+    const why = sums.total[0] ? "Every sample that passes is idle." : "No sample passes.";
+    return [filteredAway("Nothing matches the filters", why)];
   }
-
-  /** Shows what the address names: `#TAB`, or `#source/FUNCTION/LINE`. */
-  show() {
-    const { scope, sidebar } = this;
-    const [name, id, line] = location.hash.slice(1).split("/");
-    const current = this.tabs.find((tab) => tab.name.toLowerCase() === name) ?? TABS[0];
-    const links = this.tabs.map((tab) =>
-      element(
-        "a",
-        { href: `#${tab.name.toLowerCase()}`, ...(tab === current && { "aria-current": "page" }) },
-        tab.name,
-      ),
-    );
-    hideTooltip();
-    byId("summary").replaceChildren(...present(summary(scope)));
-    byId("tabs").replaceChildren(...links);
-    if (current.build) {
-      const nodes = this.built.get(current.name) ?? present(current.build(scope));
-      this.built.set(current.name, nodes);
-      byId("view").replaceChildren(...nodes);
-    } else {
-      const hottest =
-        scope.functions.find((row) => data.functions[row.function].kind === "code") ??
-        scope.functions[0];
-      const chosen =
-        [Number(id), sidebar.current].find((id) => data.functions[id]) ?? hottest.function;
-      showSource(byId("view"), sidebar, chosen, Number(line) || 0);
-    }
-  }
+  return tab.build(sums);
 }
 
 function start() {
-  document.title = `${data.program} · opscope`;
-  byId("title").textContent = data.program;
-  if (data.started) {
-    const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-    byId("subtitle").textContent = format.format(data.started);
-  }
+  const filterKey = () => JSON.stringify(FILTER_NAMES.map((name) => address.getAll(name)));
+  /** @type {Sums} */
+  let sums;
+  /** @type {Tab[]} */
+  let tabs;
+  const currentTab = () =>
+    tabs.find(({ name }) => name.toLowerCase() === address.get("tab")) ?? TABS[0];
 
-  const views = data.scopes.map((scope) => new Views(scope));
-  const vm = /** @type {HTMLSelectElement} */ (byId("vm"));
-  for (const scope of data.scopes) vm.append(element("option", {}, scope.name));
-  vm.hidden = views.length < 2;
-  const show = () => views[vm.selectedIndex].show();
-  vm.addEventListener("change", show);
-  addEventListener("hashchange", () => {
-    show();
-    scrollTo(0, 0);
+  furnishVmMenu();
+  follow(FILTER_NAMES, () => {
+    sums = new Sums(new Filter(address));
+    showSummary(sums);
+    /** @type {HTMLSelectElement} */ (byId("vm")).selectedIndex = data.scopes.indexOf(sums.scope);
   });
+  rebuilt(
+    byId("filters"),
+    () => sums.scope,
+    () => filterControls(sums.scope),
+  );
+  rebuilt(
+    byId("tabs"),
+    () => sums.scope,
+    () => {
+      const whole = sums.filter.divides || sums.filter.cpu ? wholeOf(sums.scope) : sums;
+      tabs = TABS.filter((tab) => tab.has(whole));
+      return tabs.map((tab) => {
+        const node = link({ tab: tab === TABS[0] ? null : tab.name.toLowerCase() }, {}, tab.name);
+        follow(["tab"], () => (node.ariaCurrent = tab === currentTab() ? "page" : null));
+        return node;
+      });
+    },
+  );
+  rebuilt(
+    byId("view"),
+    () => currentTab().name + filterKey(),
+    () => tabView(currentTab(), sums),
+  );
+  follow(["tab"], () => scrollTo(0, 0));
+  // A function that a link opens gets the whole window. A tab stays under the pointer.
+  follow(["tab", "function"], () => {
+    const isByTab = byId("tabs").contains(document.activeElement);
+    if (address.get("tab") === "source" && address.has("function") && !isByTab)
+      byId("tabs").scrollIntoView();
+  });
+  watchAddress();
 
-  const announceTheme = () => dispatchEvent(new Event("themechange"));
+  const announceTheme = () =>
+    document.querySelector(".flame")?.dispatchEvent(new Event("themechange"));
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", announceTheme);
   byId("theme").addEventListener("click", () => {
     document.documentElement.dataset.theme = isDark() ? "light" : "dark";
     announceTheme();
   });
   addEventListener("keydown", (event) => {
-    const search = document.querySelector("input");
-    if (event.key !== "/" || !search || search === document.activeElement) return;
+    const search = document.querySelector("input[type=search]");
+    if (event.key !== "/" || !(search instanceof HTMLInputElement) || search === event.target)
+      return;
     event.preventDefault();
     search.select();
     search.focus();
   });
-  show();
 }
 
 start();

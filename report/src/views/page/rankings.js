@@ -1,109 +1,123 @@
-// The tables of functions, lines, opcodes, flags and counters. A brief one is for the overview.
+// The tables of functions, lines, opcodes, flags, labels and counters. A brief one is for the overview.
 
-const BRIEF = { page: 8, brief: true };
+/** @type {(name: string, brief: boolean) => {name: string, top?: number}} */
+const tableName = (name, brief) => (brief ? { name: `top-${name}`, top: 8 } : { name });
 
-/** @type {(scope: Scope, brief: boolean) => Table<FunctionRow>} */
-function functionTable(scope, brief) {
-  const rows = scope.functions;
-  const whole = scope.states.running;
-  const sampled = whole[0] > 0;
-  /** @type {(row: FunctionRow) => FunctionInfo} */
-  const info = (row) => data.functions[row.function];
+/** @type {(sums: Sums, brief: boolean) => Table<FunctionRow>} */
+function functionTable({ functions, running, waiting, counts, heap }, brief) {
+  const rows = [...functions.values()];
+  const sampled = running[0] > 0;
+  const full = sampled && !brief;
   /** @type {(row: FunctionRow) => string} */
-  const colour = (row) => KINDS[info(row).kind].colour;
-  /** @type {(row: FunctionRow) => Child} */
-  const name = (row) =>
-    element(
-      "span",
-      {},
-      functionLink(row.function),
-      brief && muted(withoutFolders(placeName(info(row)))),
-    );
+  const colour = (row) => KINDS[data.functions[row.function].kind].colour;
   /** @type {(Column<FunctionRow> | false)[]} */
   const columns = [
-    textColumn("Function", (row) => info(row).name, name),
+    textColumn(
+      "Function",
+      (row) => NAMES[row.function].name,
+      (row) => (brief ? placedFunctionLink : functionLink)(row.function),
+    ),
     !brief &&
       textColumn(
         "Defined at",
-        (row) => placeName(info(row)),
-        (row) => element("bdi", { class: "muted" }, placeName(info(row))),
+        (row) => shortPlace(row.function),
+        ({ function: id }) =>
+          element("span", { class: "muted", title: fullPlace(id) }, shortPlace(id)),
       ),
     sampled &&
-      shareColumn("Self", rows, (row) => shareOf(row.self, whole), {
+      shareColumn("Self", rows, (row) => shareOf(row.self, running), {
         colour,
         hint: "In the function itself",
       }),
-    sampled && !brief && numberColumn("Self time", (row) => row.self[1], duration),
-    sampled && !brief && numberColumn("Self samples", (row) => row.self[0]),
-    sampled &&
-      !brief &&
-      shareColumn("Total", rows, (row) => shareOf(row.total, whole), {
+    full && numberColumn("Self time", (row) => row.self[1], duration),
+    full && minor(numberColumn("Self samples", (row) => row.self[0])),
+    full &&
+      shareColumn("Total", rows, (row) => shareOf(row.total, running), {
         colour,
         hint: "With all that it calls",
       }),
-    sampled && !brief && numberColumn("Total time", (row) => row.total[1], duration),
-    sampled && !brief && numberColumn("Total samples", (row) => row.total[0]),
-    !brief &&
-      scope.states.waiting[0] > 0 &&
-      numberColumn("Waiting", (row) => row.waiting[1], duration, "Self time blocked in a call"),
-    !brief && scope.executed !== null && numberColumn("Calls", (row) => row.calls),
-    scope.executed !== null &&
-      !(brief && sampled) &&
-      numberColumn("Executed", (row) => row.executed, integer, "Instructions executed"),
+    full && minor(numberColumn("Total time", (row) => row.total[1], duration)),
+    full && minor(numberColumn("Total samples", (row) => row.total[0])),
+    full &&
+      waiting[0] > 0 &&
+      minor(
+        numberColumn("Waiting", (row) => row.waiting[1], duration, "Self time blocked in a call"),
+      ),
+    !brief && counts !== null && numberColumn("Calls", (row) => row.counts?.calls ?? null),
+    counts !== null &&
+      !(brief && sampled) && {
+        ...numberColumn(
+          "Executed",
+          (row) => row.counts?.executed ?? null,
+          integer,
+          "Instructions executed",
+        ),
+        minor: sampled,
+      },
+    !sampled && heap !== null && numberColumn("Allocated", (row) => row.allocated, bytes),
   ];
-  return new Table(rows, columns, { sort: sampled ? "Self" : "Executed", ...(brief && BRIEF) });
+  return new Table(rows, columns, {
+    ...tableName("functions", brief),
+    sort: sampled ? "Self" : counts ? "Executed" : "Allocated",
+    matches: (row, wanted) => matchesFunction(row.function, wanted),
+  });
 }
 
-/** @type {(scope: Scope, brief: boolean) => Table<LineRow>} */
-function lineTable(scope, brief) {
+/** @type {(sums: Sums, brief: boolean) => Table<LineRow>} */
+function lineTable({ lines, running, waiting }, brief) {
   /** @type {(Column<LineRow> | false)[]} */
   const columns = [
     textColumn("Line", placeOrder, placeLink),
-    shareColumn("Share", scope.lines, (row) => shareOf(row.weight, scope.states.running), {
+    shareColumn("Share", lines, (row) => shareOf(row.weight, running), {
       hint: "With the native code that the line calls",
     }),
     !brief && numberColumn("Time", (row) => row.weight[1], duration),
-    !brief && numberColumn("Samples", (row) => row.weight[0]),
-    !brief && numberColumn("Host", (row) => row.host[1], duration, "The part in native code"),
+    !brief && minor(numberColumn("Samples", (row) => row.weight[0])),
     !brief &&
-      scope.states.waiting[0] > 0 &&
+      minor(numberColumn("Host", (row) => row.host[1], duration, "The part in native code")),
+    !brief &&
+      waiting[0] > 0 &&
       numberColumn("Waiting", (row) => row.waiting[1], duration, "The part blocked in a call"),
   ];
-  return new Table(scope.lines, columns, { sort: "Share", ...(brief && BRIEF) });
+  return new Table(lines, columns, {
+    ...tableName("lines", brief),
+    sort: "Share",
+    matches: (row, wanted) => `${row.label} ${lineText(row)}`.toLowerCase().includes(wanted),
+  });
 }
 
 /** @type {(column: Column<OpcodeRow>) => Column<OpcodeRow>} */
 const roughWherePatched = (column) => ({
   ...column,
-  cell: (row) => element("span", {}, row.patched && "~", column.cell(row)),
+  cell: (row) => element("span", {}, row.counts?.patched ? "~" : null, column.cell(row)),
 });
 
-/** @type {(scope: Scope, brief: boolean) => Table<OpcodeRow>} */
-function opcodeTable(scope, brief) {
-  const { total, vm } = scope.states;
+/** @type {<Row>(title: string, name: (row: Row) => string) => Column<Row>} */
+const opcodeColumn = (title, name) =>
+  textColumn(title, name, (row) => element("span", { class: "code" }, name(row)));
+
+/** @type {(sums: Sums, brief: boolean) => Table<OpcodeRow>} */
+function opcodeTable({ opcodes, total, inVm, counts }, brief) {
   const sampled = total[0] > 0;
-  const hasCounts = scope.executed !== null;
   const full = sampled && !brief;
   /** @type {(Column<OpcodeRow> | false)[]} */
   const columns = [
-    textColumn(
-      "Opcode",
-      (row) => row.name,
-      (row) => element("span", { class: "code" }, row.name),
-    ),
+    opcodeColumn("Opcode", (row) => row.name),
     sampled &&
-      shareColumn("Of VM", scope.opcodes, (row) => shareOf(row.weight, vm), {
+      shareColumn("Of VM", opcodes, (row) => shareOf(row.weight, inVm), {
         hint: "Of the time that is neither host nor idle",
       }),
-    full && numberColumn("Of all", (row) => shareOf(row.weight, total), percent),
+    full && minor(numberColumn("Of all", (row) => shareOf(row.weight, total), percent)),
     full && numberColumn("Time", (row) => row.weight[1], duration),
     full && numberColumn("Samples", (row) => row.weight[0]),
     full &&
-      numberColumn(
-        "In helpers",
-        (row) => row.helper[0],
-        integer,
-        "Samples in the runtime's work for this opcode",
+      minor(
+        numberColumn(
+          "In helpers",
+          (row) => row.helper[0],
+          integer,
+          "Samples in the runtime's work for this opcode",
+        ),
       ),
     full &&
       numberColumn(
@@ -112,72 +126,108 @@ function opcodeTable(scope, brief) {
         percent,
         "The helpers' share of this opcode's time",
       ),
-    hasCounts &&
+    counts !== null &&
       !(brief && sampled) &&
-      roughWherePatched(numberColumn("Executed", (row) => row.executed)),
-    hasCounts &&
+      roughWherePatched(numberColumn("Executed", (row) => row.counts?.executed ?? 0)),
+    counts !== null &&
       full &&
       roughWherePatched(
         numberColumn(
           "Each",
-          (row) => row.nanosecondsEach,
+          (row) => row.counts?.nanosecondsEach ?? null,
           duration,
           "An estimate of the time per execution",
         ),
       ),
   ];
-  return new Table(scope.opcodes, columns, {
+  return new Table(opcodes, columns, {
+    ...tableName("opcodes", brief),
     sort: sampled ? "Of VM" : "Executed",
-    ...(brief && BRIEF),
+    matches: (row, wanted) => row.name.toLowerCase().includes(wanted),
   });
 }
 
-/** @type {(scope: Scope) => HTMLElement} */
+/** @type {(counts: Counts) => HTMLElement} */
 function pairCard({ pairs }) {
   const all = pairs.reduce((sum, pair) => sum + pair.executed, 0);
-  /** @type {Column<Scope["pairs"][0]>[]} */
+  /** @type {Column<Counts["pairs"][0]>[]} */
   const columns = [
-    textColumn(
-      "Opcode",
-      (row) => row.first,
-      (row) => element("span", { class: "code" }, row.first),
-    ),
-    textColumn(
-      "Then",
-      (row) => row.second,
-      (row) => element("span", { class: "code" }, row.second),
-    ),
+    opcodeColumn("Opcode", (row) => row.first),
+    opcodeColumn("Then", (row) => row.second),
     shareColumn("Share", pairs, (row) => fraction(row.executed, all)),
     numberColumn("Executed", (row) => row.executed),
   ];
   return card(
     { title: "Opcode pairs", note: "back to back within a function" },
-    new Table(pairs, columns, { sort: "Share" }).node,
+    new Table(pairs, columns, { name: "pairs", sort: "Share" }).node,
   );
 }
 
-/** @type {(scope: Scope) => HTMLElement} */
-function flagCard({ flags, states }) {
-  /** @type {Column<Scope["flags"][0]>[]} */
+/** @type {<Row>(rows: Row[], weight: (row: Row) => Weight, whole: Weight) => Column<Row>[]} */
+const weightColumns = (rows, weight, whole) => [
+  shareColumn("Share", rows, (row) => shareOf(weight(row), whole)),
+  numberColumn("Time", (row) => weight(row)[1], duration),
+  numberColumn("Samples", (row) => weight(row)[0]),
+];
+
+/** @type {(changes: Changes, text: Child) => HTMLElement} */
+const filterLink = (changes, text) =>
+  link({ ...changes, tab: null }, { title: "Show only these samples" }, text);
+
+/** @type {(sums: Sums) => HTMLElement} */
+function flagCard({ scope, groups, total }) {
+  const flags = scope.talliedFlags ?? flagRows(groups);
+  /** @type {Column<(typeof flags)[0]>[]} */
   const columns = [
-    numberColumn("Flag", (row) => row.flag || null),
+    numberColumn("Flag", ([flag]) => flag || null),
     textColumn(
       "Name",
-      (row) => row.name ?? "",
-      (row) => row.name ?? muted(row.flag ? "unnamed" : "no flag set"),
+      ([, name]) => name ?? "",
+      ([flag, name]) => {
+        const text = name ?? muted(flag ? "unnamed" : "no flag set");
+        return scope.talliedFlags ? text : filterLink({ flag: flagWord(flag, name) }, text);
+      },
     ),
-    shareColumn("Share", flags, (row) => shareOf(row.weight, states.total)),
-    numberColumn("Time", (row) => row.weight[1], duration),
-    numberColumn("Samples", (row) => row.weight[0]),
+    ...weightColumns(flags, ([, , weight]) => weight, total),
   ];
   return card(
     { title: "Flags", note: "each sample counts for the highest flag that is set" },
-    new Table(flags, columns, { sort: "Share" }).node,
+    new Table(flags, columns, { name: "flags", sort: "Share" }).node,
   );
 }
 
-/** @type {() => HTMLElement} */
-function counterCard() {
+/** @type {(sums: Sums) => Child[]} */
+function labelView({ scope, groups, total }) {
+  const labels = labelRows(groups);
+  /** @type {Column<(typeof labels)[0]>[]} */
+  const columns = [
+    textColumn("Key", ([index]) => data.labels[index][0]),
+    textColumn(
+      "Value",
+      ([index]) => data.labels[index][1],
+      ([index]) => {
+        const [key, value] = data.labels[index];
+        return answers(scope).label ? filterLink(atLabel(key, labelWord(index)), value) : value;
+      },
+    ),
+    ...weightColumns(labels, ([, weight]) => weight, total),
+  ];
+  const table = new Table(labels, columns, {
+    name: "labels",
+    sort: "Share",
+    matches: ([index], wanted) => labelWord(index).toLowerCase().includes(wanted),
+  });
+  const rest =
+    `This page has the heaviest ${integer(data.labels.length)} of ` +
+    `${counted(data.labelCount, "label")}. For another, export with --label.`;
+  return [
+    data.labels.length < data.labelCount && element("p", { class: "caveat" }, rest),
+    searchableCard("Labels", table),
+  ];
+}
+
+/** @type {(counters: Counter[]) => HTMLElement} */
+function counterCard(counters) {
   /** @type {Column<Counter>[]} */
   const columns = [
     textColumn("Event", (row) => row.name),
@@ -185,28 +235,11 @@ function counterCard() {
     textColumn(
       "Note",
       (row) => row.note,
-      (row) => element("span", { class: "muted wrapped" }, row.note),
+      (row) => muted(row.note),
     ),
   ];
   return card(
-    { title: "Hardware counters", note: "for the whole recording" },
-    new Table(data.counters, columns, { sort: "Count" }).node,
+    { title: "Hardware counters", note: "for whole runs" },
+    new Table(counters, columns, { name: "counters", sort: "Count" }).node,
   );
-}
-
-/**
- * A card whose table has a filter.
- * @template Row
- * @param {string} title
- * @param {Table<Row>} table
- * @param {(row: Row, query: string) => boolean} matches
- * @returns {HTMLElement}
- */
-function filteredCard(title, table, matches) {
-  const { rows } = table;
-  const search = searchBox(`Filter ${title.toLowerCase()}  /`);
-  search.addEventListener("input", () =>
-    table.show(rows.filter((row) => matches(row, search.value.trim().toLowerCase()))),
-  );
-  return card({ title, note: integer(rows.length), tools: [search] }, table.node);
 }

@@ -1,205 +1,192 @@
-//! The figures of all VMs, or of one, as the page takes them.
+//! What the page cannot add up from cells, for all VMs together or for one.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use super::Weight;
 use super::catalogue::Catalogue;
 use super::heap::Heap;
-use crate::Profile;
-use crate::model::counts::Pair;
-use crate::model::time::{self, FunctionSamples, outline};
-
-/// Samples and nanoseconds.
-#[derive(Clone, Copy, Serialize)]
-struct Weight(u64, u64);
-
-impl From<time::Weight> for Weight {
-    fn from(weight: time::Weight) -> Self {
-        Self(weight.samples, weight.nanos)
-    }
-}
-
-/// A line or an instruction's index, its samples, and how often it ran.
-type Heat = (u32, Weight, Option<u64>);
+use crate::model::counts::{self, Pair};
+use crate::model::tables::{Run, Tables, VmId};
+use crate::{Profile, text};
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Scope {
+    /// Its VM's number, if it has one VM.
+    vm: Option<usize>,
     name: String,
-    pub(super) caveats: Vec<String>,
-    states: BTreeMap<&'static str, Weight>,
+    program: String,
+    /// In milliseconds since 1970.
+    started: Option<u64>,
+    nanoseconds: u64,
+    spans: Vec<(u64, u64)>,
+    cpu_nanoseconds: Option<u64>,
+    hz: Hz,
     missed: u64,
-    executed: Option<u64>,
-    functions: Vec<Function>,
-    tree: Tree,
-    lines: Vec<Line>,
-    opcodes: Vec<Opcode>,
-    pairs: Vec<Pair>,
-    flags: Vec<Flag>,
+    /// What its samples' weights depend on, if it is in one run.
+    weighing: Option<Weighing>,
+    tells: Tells,
+    caveats: Vec<String>,
+    /// The number, name and samples of each flag, if a sender counted ticks itself. Cells then lack
+    /// their flags, and no filter applies.
+    tallied_flags: Option<Vec<(u8, Option<String>, Weight)>>,
+    counters: Vec<Counter>,
+    counts: Option<Counts>,
     heap: Option<Heap>,
-}
-
-#[derive(Default, Serialize)]
-struct Tree {
-    function: Vec<usize>,
-    depth: Vec<usize>,
-    samples: Vec<u64>,
-    nanoseconds: Vec<u64>,
-}
-
-#[derive(Serialize)]
-struct Function {
-    function: usize,
-    #[serde(rename = "self")]
-    own: Weight,
-    total: Weight,
-    waiting: Weight,
-    calls: Option<u64>,
-    executed: Option<u64>,
-    instructions: Vec<Heat>,
-    lines: Vec<Heat>,
-}
-
-#[derive(Serialize)]
-struct Line {
-    label: String,
-    function: usize,
-    line: u32,
-    weight: Weight,
-    host: Weight,
-    waiting: Weight,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Opcode {
+struct Hz {
+    asked: Option<u32>,
+    achieved: Option<f64>,
+    by_hand: bool,
+}
+
+/// A run's period is stretched to cover the ticks that were late in the selected time. So the samples
+/// in a range have a period of their own.
+#[derive(Serialize)]
+struct Weighing {
+    rate: f64,
+    period: u64,
+    /// The fields of each [`SliceTicks`](crate::model::tables::SliceTicks).
+    slices: Vec<(u64, u64, u64)>,
+}
+
+impl Weighing {
+    fn new(run: &Run) -> Option<Self> {
+        let slices = run.slice_ticks.iter().map(|it| (it.taken, it.late, it.late_before));
+        Some(Self { rate: run.rate()?, period: run.period, slices: slices.collect() })
+    }
+}
+
+/// What its samples tell.
+#[derive(Serialize)]
+struct Tells {
+    time: bool,
+    waiting: bool,
+    preempted: bool,
+    cpu: bool,
+}
+
+#[derive(Serialize)]
+struct Counter {
     name: String,
-    weight: Weight,
-    helper: Weight,
-    executed: Option<u64>,
+    value: Option<u64>,
+    note: String,
+}
+
+#[derive(Serialize)]
+struct Counts {
+    executed: u64,
+    functions: Vec<FunctionCounts>,
+    opcodes: Vec<OpcodeCounts>,
+    pairs: Vec<Pair>,
+}
+
+#[derive(Serialize)]
+struct FunctionCounts {
+    function: usize,
+    calls: u64,
+    executed: u64,
+    instructions: Vec<u64>,
+    /// Each line, and how often it was entered.
+    lines: Vec<(u32, u64)>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct OpcodeCounts {
+    name: String,
+    executed: u64,
     nanoseconds_each: Option<f64>,
     patched: bool,
 }
 
-#[derive(Serialize)]
-struct Flag {
-    flag: u8,
-    name: Option<String>,
-    weight: Weight,
-}
-
 impl Scope {
-    pub(super) fn new(profile: &Profile, catalogue: &mut Catalogue) -> Self {
-        let Profile { tables, states, counts, .. } = profile;
-        let by_state = [
-            ("total", states.total()),
-            ("running", states.running()),
-            ("vm", states.vm()),
-            ("interpreter", states.interpreter),
-            ("jit", states.jit),
-            ("helper", states.helper),
-            ("host", states.host),
-            ("waiting", states.waiting.unwrap_or_default()),
-            ("hostWaiting", states.host_waiting),
-            ("preempted", states.preempted.unwrap_or_default()),
-            ("idle", states.idle),
-        ];
-        let functions = functions(profile, catalogue);
-        let lines = profile.lines.iter().map(|it| Line {
-            label: tables[it.function].place_of(it.line),
-            function: catalogue.function(tables, it.function),
-            line: it.line,
-            weight: it.charge.all.into(),
-            host: it.charge.host.into(),
-            waiting: it.charge.waiting.into(),
+    pub(super) fn new(profile: &Profile, catalogue: &mut Catalogue<'_>) -> Self {
+        let Profile { tables, heading, states, vms, .. } = profile;
+        let runs = || heading.runs.iter().map(|&run| &tables[run]);
+        let only = if let [only] = &vms[..] { Some(only.vm) } else { None };
+        let has_tallies = vms.iter().any(|it| profile.figures.samples.vm(it.vm).tallies);
+        let flags = profile.flags.iter().map(|it| (it.flag, it.name.clone(), it.weight.into()));
+        let counters = profile.counters.iter().map(|it| Counter {
+            name: it.event.clone(),
+            value: it.value,
+            note: it.note.clone(),
         });
-        let opcodes =
-            profile.opcodes.iter().map(|it| (it, it.counts.as_ref())).map(|(it, counts)| Opcode {
-                name: it.name.clone(),
-                weight: it.all.into(),
-                helper: it.helper.into(),
-                executed: counts.map(|counts| counts.executed),
-                nanoseconds_each: counts.and_then(|counts| counts.nanos_each),
-                patched: counts.is_some_and(|counts| counts.patched),
-            });
-        let flags = (profile.flags.iter()).map(|it| Flag {
-            flag: it.flag,
-            name: it.name.clone(),
-            weight: it.weight.into(),
-        });
+        let all = || format!("All {} VMs", text::count(vms.len() as u64));
         Self {
-            name: match &profile.vms[..] {
-                [only] => format!("VM {}: {}", tables[only.vm].number, tables[only.vm].name),
-                vms => format!("All {} VMs", vms.len()),
+            vm: only.map(|vm| tables[vm].number),
+            name: only.map_or_else(all, |vm| vm_name(tables, vm)),
+            program: program(profile),
+            started: runs().map(|run| run.unix_time / 1_000_000).find(|&time| time != 0),
+            nanoseconds: heading.nanos,
+            spans: heading.spans.clone(),
+            cpu_nanoseconds: heading.cpu_nanos,
+            hz: Hz {
+                asked: heading.hz_asked,
+                achieved: heading.hz_achieved,
+                by_hand: heading.by_hand,
+            },
+            missed: states.missed,
+            weighing: runs().next().filter(|_| heading.runs.len() == 1).and_then(Weighing::new),
+            tells: Tells {
+                time: runs().all(|run| run.hz.is_some()),
+                waiting: states.waiting.is_some(),
+                preempted: states.preempted.is_some(),
+                cpu: heading.samples_tell_cpu,
             },
             caveats: profile.caveats().iter().map(ToString::to_string).collect(),
-            states: by_state.into_iter().map(|(name, weight)| (name, weight.into())).collect(),
-            missed: states.missed,
-            executed: counts.as_ref().map(|counts| counts.executed()),
-            functions,
-            lines: lines.collect(),
-            tree: tree(profile, catalogue),
+            tallied_flags: has_tallies.then(|| flags.collect()),
+            counters: counters.collect(),
+            counts: profile.counts.as_ref().map(|counts| Counts::new(tables, counts, catalogue)),
+            heap: profile.heap.as_ref().map(|heap| Heap::new(profile, heap, catalogue)),
+        }
+    }
+}
+
+/// A VM's number and name, with its program and process where the recording has several.
+fn vm_name(tables: &Tables, id: VmId) -> String {
+    let (vm, run) = (&tables[id], &tables[tables[id].run]);
+    let mut parts = vec![format!("VM {}: {}", vm.number, vm.name)];
+    parts.extend((tables.runs.len() > 1 && !run.program.is_empty()).then(|| run.program.clone()));
+    let pid = vm.process.map_or(run.process, |process| tables[process].pid);
+    let are_several = tables.runs.len() > 1 || tables.processes.len() > 1;
+    parts.extend((are_several && pid != 0).then(|| format!("process {pid}")));
+    parts.join(" · ")
+}
+
+fn program(Profile { tables, heading, .. }: &Profile) -> String {
+    let programs = heading.runs.iter().map(|&run| tables[run].program.as_str());
+    let programs = BTreeSet::from_iter(programs.filter(|program| !program.is_empty()));
+    let names = (!programs.is_empty()).then(|| text::list(programs.into_iter().map(Into::into)));
+    let runs = (heading.runs.len() > 1).then(|| text::counted(heading.runs.len() as u64, "run"));
+    Vec::from_iter(runs.into_iter().chain(names)).join(" of ")
+}
+
+impl Counts {
+    fn new(tables: &Tables, counts: &counts::Counts, catalogue: &mut Catalogue<'_>) -> Self {
+        let functions = counts.functions.iter().map(|it| FunctionCounts {
+            function: catalogue.function(it.function),
+            calls: it.calls(),
+            executed: it.executed(),
+            instructions: it.executions.clone(),
+            lines: it.lines(tables).into_iter().collect(),
+        });
+        let opcodes = counts.opcodes.iter().map(|it| OpcodeCounts {
+            name: it.name.clone(),
+            executed: it.executed,
+            nanoseconds_each: it.nanos_each,
+            patched: it.patched,
+        });
+        Self {
+            executed: counts.executed(),
+            functions: functions.collect(),
             opcodes: opcodes.collect(),
-            pairs: counts.as_ref().map(|counts| counts.pairs.clone()).unwrap_or_default(),
-            flags: flags.collect(),
-            heap: profile.heap.as_ref().map(|heap| Heap::new(tables, heap, catalogue)),
+            pairs: counts.pairs.clone(),
         }
-    }
-}
-
-fn tree(profile: &Profile, catalogue: &mut Catalogue) -> Tree {
-    let mut tree = Tree::default();
-    for entry in outline(&profile.tree) {
-        tree.function.push(catalogue.function(&profile.tables, entry.function));
-        tree.depth.push(entry.depth + 1);
-        tree.samples.push(entry.own.samples);
-        tree.nanoseconds.push(entry.own.nanos);
-    }
-    tree
-}
-
-/// The functions with samples, by self time, and then those with only counts, by executions.
-fn functions(profile: &Profile, catalogue: &mut Catalogue) -> Vec<Function> {
-    let sampled: FxHashSet<_> = profile.functions.iter().map(|it| it.function).collect();
-    let counted = profile.counts.iter().flat_map(|counts| &counts.functions);
-    let mut rest: Vec<_> = counted.filter(|it| !sampled.contains(&it.function)).collect();
-    rest.sort_by_cached_key(|it| std::cmp::Reverse(it.executed()));
-    let rest: Vec<_> = (rest.into_iter())
-        .map(|it| FunctionSamples { function: it.function, ..FunctionSamples::default() })
-        .collect();
-    profile.functions.iter().chain(&rest).map(|it| function(profile, it, catalogue)).collect()
-}
-
-fn function(profile: &Profile, samples: &FunctionSamples, catalogue: &mut Catalogue) -> Function {
-    let tables = &profile.tables;
-    let counts = profile.counts.as_ref().and_then(|counts| counts.function(samples.function));
-    let code =
-        tables[samples.function].block.map_or(&[][..], |block| &tables[block].instructions[..]);
-    let entries = counts.map(|counts| counts.lines(tables)).unwrap_or_default();
-    let mut lines: BTreeMap<_, time::Weight> =
-        entries.keys().map(|&line| (line, Default::default())).collect();
-    let mut instructions = Vec::new();
-    for (at, instruction) in code.iter().enumerate() {
-        let weight = samples.instructions.get(at).map(|charge| charge.all).unwrap_or_default();
-        let executed = counts.map(|counts| counts.executions[at]);
-        if !weight.is_zero() || executed.is_some() {
-            instructions.push((at as u32, weight.into(), executed));
-        }
-        if !weight.is_zero() && instruction.line != 0 {
-            *lines.entry(instruction.line).or_default() += weight;
-        }
-    }
-    Function {
-        function: catalogue.function(tables, samples.function),
-        own: samples.own.all.into(),
-        total: samples.total.into(),
-        waiting: samples.own.waiting.into(),
-        calls: counts.map(|counts| counts.calls()),
-        executed: counts.map(|counts| counts.executed()),
-        instructions,
-        lines: (lines.into_iter())
-            .map(|(line, weight)| (line, weight.into(), entries.get(&line).copied()))
-            .collect(),
     }
 }

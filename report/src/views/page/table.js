@@ -6,6 +6,7 @@
  * @property {string} title
  * @property {string} [hint]
  * @property {boolean} [text] Whether it holds text, which is set left and sorts from A.
+ * @property {boolean} [minor] Whether a narrow window leaves it out.
  * @property {(row: Row) => number | string} key What it sorts by.
  * @property {(row: Row) => Child} cell
  */
@@ -60,78 +61,119 @@ function shareColumn(title, rows, share, { hint, colour } = {}) {
   };
 }
 
+/** @type {<Row>(column: Column<Row>) => Column<Row>} */
+const minor = (column) => ({ ...column, minor: true });
+
+/** @type {<Row>(column: Column<Row>) => string} */
+const columnClass = (column) => `${column.text ? "text" : "number"}${column.minor ? " minor" : ""}`;
+
+/**
+ * @template Row
+ * @typedef {object} TableOptions
+ * @property {string} name Its order, length and search are `NAME.sort`, `NAME.rows` and
+ *   `NAME.search` in the address.
+ * @property {string} sort The title of the column that sorts at first.
+ * @property {number} [page] How many rows it shows at first.
+ * @property {number} [top] Keeps only so many rows: the first in its first order.
+ * @property {(row: Row, query: string) => boolean} [matches]
+ */
+
 /** @template Row */
 class Table {
   /**
    * @param {Row[]} rows
    * @param {(Column<Row> | false)[]} columns
-   * @param {{sort: string, page?: number, brief?: boolean}} options The column that sorts at first,
-   *   the rows to show at a time, and whether to show no more than those.
+   * @param {TableOptions<Row>} options
    */
-  constructor(rows, columns, { sort, page = 200, brief = false }) {
-    this.rows = rows;
+  constructor(rows, columns, options) {
+    const { name, sort, top } = options;
+    this.options = options;
     this.columns = columns.filter((column) => column !== false);
-    this.sorted = this.columns.find((column) => column.title === sort) ?? this.columns[0];
-    this.descending = !this.sorted.text;
-    this.shown = page;
-    this.brief = brief;
+    this.first = this.columns.find((column) => column.title === sort) ?? this.columns[0];
+    this.rows = top ? sorted(rows, this.first, true).slice(0, top) : rows;
     this.headings = this.columns.map((column) => this.heading(column));
     this.body = element("tbody");
-    this.nothing = emptyState("Nothing matches", "");
-    this.more = element("button", { type: "button" });
-    this.more.addEventListener("click", () => {
-      this.shown += Math.min(this.shown * 4, 2000);
-      this.draw();
+    this.nothing = emptyState("Nothing matches");
+    this.more = button("", () => {
+      const rows = this.length() + Math.min(this.length() * 4, 2000);
+      go({ [`${name}.rows`]: rows }, { replaces: true });
     });
     const head = element("thead", {}, element("tr", {}, ...this.headings));
     this.node = element(
       "div",
-      { class: "table" },
+      { class: "table", "data-pane": name },
       element("table", {}, head, this.body),
       this.nothing,
       this.more,
     );
-    this.draw();
+    rove(this.body);
+    follow([`${name}.sort`, `${name}.rows`, `${name}.search`], () => this.draw());
+  }
+
+  /** @type {() => {column: Column<Row>, descending: boolean}} */
+  order() {
+    const wanted = address.get(`${this.options.name}.sort`) ?? "";
+    const column = this.columns.find(({ title }) => wanted === title || wanted === `-${title}`);
+    return column
+      ? { column, descending: wanted !== column.title }
+      : { column: this.first, descending: !this.first.text };
+  }
+
+  length() {
+    const wanted = Number(address.get(`${this.options.name}.rows`)) || 0;
+    return Math.max(wanted, this.options.page ?? 200);
   }
 
   /** @param {Column<Row>} column */
   heading(column) {
-    const button = element("button", { type: "button", title: column.hint ?? "" }, column.title);
-    button.addEventListener("click", () => {
-      this.descending = column === this.sorted ? !this.descending : !column.text;
-      this.sorted = column;
-      this.draw();
+    const sort = button(column.title, () => {
+      const now = this.order();
+      const descending = column === now.column ? !now.descending : !column.text;
+      const order = `${descending ? "-" : ""}${column.title}`;
+      go({ [`${this.options.name}.sort`]: order }, { replaces: true });
     });
-    return element("th", { class: column.text ? "text" : "number", scope: "col" }, button);
-  }
-
-  /** @param {Row[]} rows */
-  show(rows) {
-    this.rows = rows;
-    this.draw();
+    sort.title = column.hint ?? "";
+    return element("th", { class: columnClass(column), scope: "col" }, sort);
   }
 
   draw() {
-    const sign = this.descending ? -1 : 1;
-    const keyed = this.rows.map((row) => ({ row, key: this.sorted.key(row) }));
-    keyed.sort((a, b) => (a.key < b.key ? -sign : a.key > b.key ? sign : 0));
-    this.columns.forEach((column, index) => {
-      if (column === this.sorted)
-        this.headings[index].setAttribute(
-          "aria-sort",
-          this.descending ? "descending" : "ascending",
-        );
-      else this.headings[index].removeAttribute("aria-sort");
+    const { column, descending } = this.order();
+    const wanted = query(`${this.options.name}.search`);
+    const found = this.rows.filter((row) => !wanted || this.options.matches?.(row, wanted));
+    const direction = descending ? "descending" : "ascending";
+    this.headings.forEach((heading, index) => {
+      heading.ariaSort = this.columns[index] === column ? direction : null;
     });
     this.body.replaceChildren();
-    for (const { row } of keyed.slice(0, this.shown)) {
+    for (const row of sorted(found, column, descending).slice(0, this.length())) {
       const cells = this.columns.map((column) =>
-        element("td", { class: column.text ? "text" : "number" }, column.cell(row)),
+        element("td", { class: columnClass(column) }, column.cell(row)),
       );
       this.body.append(element("tr", {}, ...cells));
     }
-    this.nothing.hidden = keyed.length > 0;
-    this.more.hidden = this.brief || keyed.length <= this.shown;
-    this.more.textContent = `Show more (${integer(keyed.length - this.shown)} left)`;
+    this.body.querySelectorAll("a").forEach((link, index) => (link.tabIndex = index ? -1 : 0));
+    this.nothing.hidden = found.length > 0;
+    this.more.hidden = found.length <= this.length();
+    this.more.textContent = `Show more (${integer(found.length - this.length())} left)`;
   }
+}
+
+/** @type {<Row>(rows: Row[], column: Column<Row>, descending: boolean) => Row[]} */
+function sorted(rows, column, descending) {
+  const sign = descending ? -1 : 1;
+  const keyed = rows.map((row) => ({ row, key: column.key(row) }));
+  keyed.sort((a, b) => (a.key < b.key ? -sign : a.key > b.key ? sign : 0));
+  return keyed.map(({ row }) => row);
+}
+
+/**
+ * A card whose table has a search box.
+ * @template Row
+ * @param {string} title
+ * @param {Table<Row>} table
+ * @returns {HTMLElement}
+ */
+function searchableCard(title, table) {
+  const search = searchBox(`Filter ${title.toLowerCase()}`, `${table.options.name}.search`);
+  return card({ title, note: integer(table.rows.length), tools: [search] }, table.node);
 }

@@ -1,111 +1,94 @@
 // The call tree, in flat arrays: no recursion, however deep it is.
 
-/**
- * Nodes are numbered depth first, from the root at 0, which stands for no function. The subtree of
- * a node is the nodes from it up to its `end`.
- */
-class Tree {
-  /** @param {TreeData} columns */
-  constructor(columns) {
-    const size = columns.function.length + 1;
-    this.size = size;
-    this.function = Int32Array.from([-1].concat(columns.function));
-    this.depth = Int32Array.from([0].concat(columns.depth));
-    this.ownSamples = Float64Array.from([0].concat(columns.samples));
-    this.ownTime = Float64Array.from([0].concat(columns.nanoseconds));
-    this.samples = this.ownSamples.slice();
-    this.time = this.ownTime.slice();
-    this.parent = new Int32Array(size);
-    this.end = Int32Array.from(this.function, (_, node) => node + 1);
-    /** What each node's width in the flame graph goes by. */
-    this.breadth = TIMED ? this.time : this.samples;
-    /** The breadth to the left of each node. */
-    this.start = new Float64Array(size);
+/** The shape of the tree of all samples. The root, at 0, stands for no function. */
+const TREE = (() => {
+  const size = data.tree.function.length + 1;
+  const [parent, firstChild, nextSibling] = [0, 0, 0].map(() => new Int32Array(size));
+  for (let node = 1; node < size; node++) {
+    parent[node] = node - data.tree.back[node - 1];
+    nextSibling[node] = firstChild[parent[node]];
+    firstChild[parent[node]] = node;
+  }
+  const ids = Int32Array.from([-1].concat(data.tree.function));
+  return { size, function: ids, parent, firstChild, nextSibling };
+})();
 
-    const path = [0];
-    for (let node = 1; node < size; node++) {
-      this.parent[node] = path[this.depth[node] - 1];
-      path[this.depth[node]] = node;
-    }
-    for (let node = size - 1; node > 0; node--) {
-      const parent = this.parent[node];
-      this.samples[parent] += this.samples[node];
-      this.time[parent] += this.time[node];
-      this.end[parent] = Math.max(this.end[parent], this.end[node]);
-    }
-    const filled = new Float64Array(size);
-    for (let node = 1; node < size; node++) {
-      const parent = this.parent[node];
-      this.start[node] = this.start[parent] + filled[parent];
-      filled[parent] += this.breadth[node];
-    }
+/** A weight for each of many things, by their number. */
+class Weights {
+  /** @param {number} size */
+  constructor(size) {
+    this.samples = new Float64Array(size);
+    this.time = new Float64Array(size);
   }
 
-  /** @type {(node: number) => Weight} */
-  total(node) {
-    return [this.samples[node], this.time[node]];
+  /** @type {(index: number) => Weight} */
+  at(index) {
+    return [this.samples[index], this.time[index]];
   }
 
-  /** @type {(node: number) => Weight} */
-  own(node) {
-    return [this.ownSamples[node], this.ownTime[node]];
+  /** @type {(index: number, from: Weights, other: number) => void} */
+  addFrom(index, from, other) {
+    this.samples[index] += from.samples[other];
+    this.time[index] += from.time[other];
   }
 
-  /** @type {(node: number) => number[]} */
-  children(node) {
-    const children = [];
-    for (let child = node + 1; child < this.end[node]; child = this.end[child])
-      children.push(child);
-    return children;
-  }
-
-  /**
-   * The weight of the stacks that pass through a wanted function, each counted once.
-   * @param {boolean[]} wanted By function.
-   * @returns {Weight}
-   */
-  under(wanted) {
-    /** @type {Weight} */
-    let sum = [0, 0];
-    for (let node = 1; node < this.size;) {
-      const found = wanted[this.function[node]];
-      if (found) sum = plus(sum, this.total(node));
-      node = found ? this.end[node] : node + 1;
+  /** @param {Cells} cells */
+  addCells([steps, samples, unit, times]) {
+    for (let cell = 0, index = 0; cell < steps.length; cell++) {
+      index += steps[cell];
+      this.samples[index] += samples[cell];
+      this.time[index] += (times ?? samples)[cell] * unit;
     }
-    return sum;
-  }
-
-  /**
-   * The functions that call `id`, or that it calls, with the breadth of those calls, most first.
-   * Recursion counts once.
-   * @param {number} id
-   * @param {"callers" | "callees"} side
-   * @returns {[id: number, breadth: number][]}
-   */
-  neighbours(id, side) {
-    /** @type {Map<number, {sum: number, end: number}>} */
-    const found = new Map();
-    for (let node = 1; node < this.size; node++) {
-      const caller = this.function[this.parent[node]];
-      const [own, other] =
-        side === "callers" ? [this.function[node], caller] : [caller, this.function[node]];
-      if (own !== id || other < 0) continue;
-      const { sum, end } = found.get(other) ?? { sum: 0, end: 0 };
-      if (node >= end) found.set(other, { sum: sum + this.breadth[node], end: this.end[node] });
-    }
-    return Array.from(
-      found,
-      ([other, { sum }]) => /** @type {[number, number]} */ ([other, sum]),
-    ).sort((a, b) => b[1] - a[1]);
   }
 }
 
-/** @type {Map<Scope, Tree>} */
-const trees = new Map();
+/** The samples that some groups have in each node of the tree. */
+class Stacks {
+  /** @param {Group[]} groups */
+  constructor(groups) {
+    /** Those that end in a node. */
+    this.own = new Weights(TREE.size);
+    /** Those that end in a node or further in. */
+    this.total = new Weights(TREE.size);
+    for (const group of groups) this.own.addCells(group.stacks);
+    for (let node = TREE.size - 1; node > 0; node--) {
+      this.total.addFrom(node, this.own, node);
+      this.total.addFrom(TREE.parent[node], this.total, node);
+    }
+  }
 
-/** @type {(scope: Scope) => Tree} */
-function treeOf(scope) {
-  const tree = trees.get(scope) ?? new Tree(scope.tree);
-  trees.set(scope, tree);
-  return tree;
+  /**
+   * Adds up the samples through each node under the function that `keyOf` gives for it, or under
+   * none for -1. A sample counts once for a function, however often a recursion has it on the stack.
+   * @param {(node: number) => number} keyOf
+   * @returns {Weights} By function.
+   */
+  sumOnce(keyOf) {
+    const sums = new Weights(data.functions.length + 1);
+    const open = new Int32Array(data.functions.length + 1);
+    const path = [];
+    for (let node = TREE.firstChild[0]; node > 0 || path.length > 0;) {
+      if (node === 0) {
+        const done = path.pop() ?? 0;
+        if (keyOf(done) >= 0) open[keyOf(done)]--;
+        node = TREE.nextSibling[done];
+      } else if (this.total.samples[node] === 0) {
+        node = TREE.nextSibling[node];
+      } else {
+        const key = keyOf(node);
+        if (key >= 0 && open[key]++ === 0) sums.addFrom(key, this.total, node);
+        path.push(node);
+        node = TREE.firstChild[node];
+      }
+    }
+    return sums;
+  }
+
+  /**
+   * The samples that have a wanted function anywhere on their stack.
+   * @type {(isWanted: (id: number) => boolean) => Weight}
+   */
+  under(isWanted) {
+    return this.sumOnce((node) => (isWanted(TREE.function[node]) ? 0 : -1)).at(0);
+  }
 }

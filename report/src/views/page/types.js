@@ -1,4 +1,4 @@
-// The shape of the data that `html.rs` puts in the page. Only the type checker reads this file.
+// The shape of the data that `page.rs` puts in the page. Only the type checker reads this file.
 
 /**
  * Samples, and the nanoseconds that they stand for. Shares go by time.
@@ -7,23 +7,26 @@
 
 /**
  * @typedef {object} Data
- * @property {string} program
- * @property {number | null} started Milliseconds since 1970.
- * @property {number} nanoseconds
- * @property {number | null} cpuNanoseconds
- * @property {{asked: number | null, achieved: number | null, byHand: boolean}} hz
- * @property {Counter[]} counters
- * @property {string[][]} sources The lines of each text.
+ * @property {Option[]} options The filter that the page was exported with.
+ * @property {boolean} picksSamples Whether that keeps only some samples of a stretch of time.
  * @property {FunctionInfo[]} functions
- * @property {Scope[]} scopes All VMs together, and then each by itself if there are several.
+ * @property {string[][]} sources The lines of each text.
+ * @property {{function: number[], back: number[], pruned: number | null}} tree For each node from 1,
+ *   its function and how many nodes back its parent is; and the function `[pruned]`.
+ * @property {{function: number, all: Weight, onCpu: Weight, lines: [number, Weight][]}[]} totals
+ *   Like `calls`, these are for all samples, and exact even where the tree is pruned.
+ * @property {[caller: number, line: number, callee: number, all: Weight, onCpu: Weight][]} calls
+ * @property {{start: number, nanoseconds: number, count: number, joined: number} | null} slices
+ * @property {[flag: number, name: string | null][]} flags
+ * @property {[key: string, value: string][]} labels Those that can be chosen.
+ * @property {number} labelCount
+ * @property {number} vmCount
+ * @property {[id: number | null, instruction: number | null, opcode: string | null][]} places
+ * @property {Group[]} groups
+ * @property {Scope[]} scopes All VMs together, and then each that can be chosen.
  */
 
-/**
- * @typedef {object} Counter
- * @property {string} name
- * @property {number | null} value
- * @property {string} note
- */
+/** @typedef {[name: string, value: string | null]} Option An option of the command. */
 
 /**
  * @typedef {object} FunctionInfo
@@ -32,67 +35,96 @@
  * @property {string | null} file
  * @property {number} line
  * @property {number} lastLine
+ * @property {number} text The same for all functions whose lines are in one text.
  * @property {number | null} source
  * @property {string | null} omission Why its source was left out, if it was.
  * @property {[offset: number, line: number, opcode: string, operands: string][]} instructions
  */
 
 /**
+ * Samples that every filter keeps or leaves out together.
+ * @typedef {object} Group
+ * @property {number | null} vm Its VM's number, if that VM can be chosen.
+ * @property {number} slice
+ * @property {number | null} flag An index into `Data.flags`.
+ * @property {number[]} labels Indexes into `Data.labels`.
+ * @property {"interpreter" | "jit" | "helper" | "host" | "idle"} state
+ * @property {"waiting" | "preempted"} [status] Why its thread was off a CPU.
+ * @property {Weight} weight
+ * @property {number} periods The base periods that have a sample.
+ * @property {number} missed The base periods that were missed just before those.
+ * @property {number} due The nanoseconds of both.
+ * @property {Cells} stacks By the node in which a stack ends.
+ * @property {Cells} places By index into `Data.places`.
+ */
+
+/**
+ * Samples by a number, which is the sum of the steps so far. The times are in a unit of so many
+ * nanoseconds, and are left out if each sample is one unit.
+ * @typedef {[steps: number[], samples: number[], unit: number, times: number[] | null]} Cells
+ */
+
+/**
+ * What cannot be added up from groups, for all VMs together or for one.
  * @typedef {object} Scope
+ * @property {number | null} vm
  * @property {string} name
- * @property {string[]} caveats
- * @property {Record<"total" | "running" | "vm" | "interpreter" | "jit" | "helper" | "host" | "waiting" | "hostWaiting" | "preempted" | "idle", Weight>} states
+ * @property {string} program
+ * @property {number | null} started Milliseconds since 1970.
+ * @property {number} nanoseconds
+ * @property {[from: number, to: number][]} spans The time that it has of each run.
+ * @property {number | null} cpuNanoseconds
+ * @property {{asked: number | null, achieved: number | null, byHand: boolean}} hz
  * @property {number} missed
- * @property {number | null} executed
- * @property {TreeData} tree
- * @property {FunctionRow[]} functions
- * @property {LineRow[]} lines
- * @property {OpcodeRow[]} opcodes
- * @property {{first: string, second: string, executed: number}[]} pairs
- * @property {{flag: number, name: string | null, weight: Weight}[]} flags
+ * @property {Weighing | null} weighing Known if it is in one run.
+ * @property {Record<"time" | "waiting" | "preempted" | "cpu", boolean>} tells What samples tell.
+ * @property {string[]} caveats
+ * @property {[flag: number, name: string | null, weight: Weight][] | null} talliedFlags The flags,
+ *   if firmware sent totals and no single samples.
+ * @property {Counter[]} counters
+ * @property {Counts | null} counts
  * @property {Heap | null} heap
  */
 
 /**
- * The call tree's nodes in depth-first order, a column to a field. The weights are self weights.
- * @typedef {object} TreeData
- * @property {number[]} function
- * @property {number[]} depth
- * @property {number[]} samples
- * @property {number[]} nanoseconds
+ * @typedef {object} Weighing
+ * @property {number} rate The base periods in a second.
+ * @property {number} period The nanoseconds that one weighs in the data.
+ * @property {[taken: number, late: number, lateBefore: number][]} slices Before they were joined.
+ */
+
+/** @typedef {{name: string, value: number | null, note: string}} Counter */
+
+/**
+ * @typedef {object} Counts
+ * @property {number} executed
+ * @property {FunctionCounts[]} functions
+ * @property {OpcodeCounts[]} opcodes
+ * @property {{first: string, second: string, executed: number}[]} pairs
  */
 
 /**
- * @typedef {object} FunctionRow
+ * @typedef {object} FunctionCounts
  * @property {number} function
- * @property {Weight} self
- * @property {Weight} total
- * @property {Weight} waiting
- * @property {number | null} calls
- * @property {number | null} executed
- * @property {Heat[]} instructions By index in the function.
- * @property {Heat[]} lines By line.
+ * @property {number} calls
+ * @property {number} executed
+ * @property {number[]} instructions
+ * @property {[line: number, entered: number][]} lines
  */
 
-/** @typedef {[place: number, weight: Weight, executed: number | null]} Heat */
+/**
+ * @typedef {object} OpcodeCounts
+ * @property {string} name
+ * @property {number} executed
+ * @property {number | null} nanosecondsEach
+ * @property {boolean} patched
+ */
 
 /**
  * @typedef {object} Place
  * @property {string} label
  * @property {number | null} function
  * @property {number} line
- */
-
-/** @typedef {Place & {weight: Weight, host: Weight, waiting: Weight}} LineRow */
-
-/**
- * @typedef {object} OpcodeRow
- * @property {string} name
- * @property {Weight} weight
- * @property {Weight} helper
- * @property {number | null} executed
- * @property {number | null} nanosecondsEach
- * @property {boolean} patched
  */
 
 /**
@@ -102,6 +134,7 @@
  * @property {KindRow | null} all
  * @property {{minor: number, major: number}} collections
  * @property {{count: number, total: number, median: number, p99: number, longest: number} | null} pauses
+ * @property {number} heaps How many there are. Only the largest have series.
  * @property {Series[]} sizes
  * @property {Series[]} pauseTimes
  * @property {[under: number, objects: number][]} lifetimes

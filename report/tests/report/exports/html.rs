@@ -25,7 +25,7 @@ fn numbers(array: &Value) -> impl Iterator<Item = usize> {
 
 /// The page lets functions share a name. They are numbered here from the lightest, which the
 /// tests define first.
-fn stacks_of(data: &Value, scope: usize) -> Stacks {
+fn stacks_of(data: &Value, vm: Option<u64>) -> Stacks {
     let mut uses = BTreeMap::from([("[idle]".to_owned(), 1)]);
     let labels = Vec::from_iter(data["functions"].as_array().unwrap().iter().rev().map(|it| {
         let (name, line) = (it["name"].as_str().unwrap(), &it["line"]);
@@ -39,19 +39,28 @@ fn stacks_of(data: &Value, scope: usize) -> Stacks {
             count => format!("{label} #{count}"),
         }
     }));
-    let (tree, states) = (&data["scopes"][scope]["tree"], &data["scopes"][scope]["states"]);
-    let mut stack = Vec::new();
-    let nodes = numbers(&tree["function"]).zip(numbers(&tree["depth"]));
-    let running = nodes.zip(numbers(&tree["samples"])).map(|((function, depth), samples)| {
-        stack.truncate(depth - 1);
-        stack.push(labels[labels.len() - 1 - function].clone());
-        (stack.clone(), samples as u64)
-    });
-    add_up(running.chain([(vec!["[idle]".into()], states["idle"][0].as_u64().unwrap())]))
+    let mut stacks = vec![Vec::new()];
+    for (function, back) in numbers(&data["tree"]["function"]).zip(numbers(&data["tree"]["back"])) {
+        let label = labels[labels.len() - 1 - function].clone();
+        stacks.push([&stacks[stacks.len() - back][..], &[label]].concat());
+    }
+    let mut found = Vec::new();
+    let groups = data["groups"].as_array().unwrap().iter();
+    for group in groups.filter(|group| vm.is_none_or(|vm| group["vm"] == vm)) {
+        if group["state"] == "idle" {
+            found.push((vec!["[idle]".into()], group["weight"][0].as_u64().unwrap()));
+        }
+        let mut node = 0;
+        for (step, samples) in numbers(&group["stacks"][0]).zip(numbers(&group["stacks"][1])) {
+            node += step;
+            found.push((stacks[node].clone(), samples as u64));
+        }
+    }
+    add_up(found)
 }
 
 pub fn stacks(recording: &[u8]) -> Stacks {
-    stacks_of(&export(recording), 0)
+    stacks_of(&export(recording), None)
 }
 
 #[test]
@@ -63,20 +72,22 @@ fn a_function_has_its_source_and_bytecode_with_samples_and_counts() {
     }
     let data = export(&recording.finish());
     let work = json!({
-        "name": "work", "kind": "code", "file": "a.lua", "line": 3, "lastLine": 5, "source": 0, "omission": null,
-        "instructions": [[0, 4, "NEW", ""], [1, 5, "CALL", ""]],
+        "name": "work", "kind": "code", "file": "a.lua", "line": 3, "lastLine": 5, "text": 0,
+        "source": 0, "omission": null, "instructions": [[0, 4, "NEW", ""], [1, 5, "CALL", ""]],
     });
     assert_eq!(data["functions"][0], work);
     assert_eq!(data["sources"][0][3], "    local t = {}");
     let ms = |samples: u64| json!([samples, samples * 1_000_000]);
+    let total =
+        json!({"function": 0, "all": ms(15), "onCpu": ms(12), "lines": [[4, ms(10)], [5, ms(5)]]});
+    assert_eq!(data["totals"][0], total);
+    let counts = &data["scopes"][0]["counts"];
     let row = json!({
-        "function": 0, "self": ms(9), "total": ms(15), "waiting": ms(0), "calls": 2, "executed": 4,
-        "instructions": [[0, ms(10), 2], [1, ms(5), 2]],
-        "lines": [[4, ms(10), 2], [5, ms(5), 2]],
+        "function": 0, "calls": 2, "executed": 4, "instructions": [2, 2], "lines": [[4, 2], [5, 2]],
     });
-    assert_eq!(data["scopes"][0]["functions"][0], row);
+    assert_eq!(counts["functions"][1], row);
     let pairs = json!([{"first": "NEW", "second": "CALL", "executed": 2}]);
-    assert_eq!(data["scopes"][0]["pairs"], pairs);
+    assert_eq!(counts["pairs"], pairs);
 }
 
 #[test]
@@ -90,9 +101,9 @@ fn the_busiest_vms_can_be_seen_one_at_a_time() {
     let data = export(&recording.finish());
     let scopes = data["scopes"].as_array().unwrap();
     assert_eq!((scopes.len(), data["functions"].as_array().unwrap().len()), (html::MAX_VMS + 1, 1));
-    assert_eq!([&scopes[0]["name"], &scopes[3]["name"]], ["All 17 VMs", "VM 4: worker"]);
-    assert!(scopes[0]["caveats"][0].as_str().unwrap().contains("--vm"));
-    assert_eq!(stacks_of(&data, 3), Stacks::from([(vec!["f (a.lua:1)".into()], 3)]));
+    assert_eq!([&scopes[0]["name"], &scopes[3]["name"]], ["All 33 VMs", "VM 4: worker"]);
+    assert_eq!(data["vmCount"], html::MAX_VMS + 1);
+    assert_eq!(stacks_of(&data, Some(4)), Stacks::from([(vec!["f (a.lua:1)".into()], 3)]));
 }
 
 #[test]
@@ -115,8 +126,8 @@ fn what_is_missing_is_told_and_is_no_zero() {
     recording.record(Measurement { event, value: None, scaled: false, reason });
     let data = export(&recording.unfinished());
     let counters = json!([{"name": "cpu_cycles", "value": null, "note": "there is no PMU"}]);
-    assert_eq!(data["counters"], counters);
     let scope = &data["scopes"][0];
+    assert_eq!(scope["counters"], counters);
     assert!(scope["caveats"][0].as_str().unwrap().starts_with("Incomplete"));
-    assert!(scope["executed"].is_null() && scope["heap"].is_null());
+    assert!(scope["counts"].is_null() && scope["heap"].is_null());
 }
