@@ -52,19 +52,19 @@ fn on_samples(
         bench
             .output(&format!("{{harness}} host --counts --ticks {ticks} -o {file} {script} 1e9"))?;
         let samples = Recorded::read(&bench.expand(&file))?.samples;
-        recordings.push((
-            format!("{} s: {samples} samples, {}", samples / HZ, size(bench, &file)?),
-            file,
-        ));
+        recordings.push(titled(bench, &format!("{} s: {samples} samples", samples / HZ), &file)?);
     }
     let caption = format!(
         "Time and peak memory on recordings of `{}` with stacks and counts. Their ticks were driven by hand, faster than the 10 kHz that they stand for.",
         workload.name
     );
-    let times = measure(bench, selection, &ON_SAMPLES, &recordings, &caption)?;
+    let costs = measure(bench, selection, &ON_SAMPLES, &recordings, &caption)?;
     let limit = SECONDS[1] * selection.scale / 100.0;
-    targets.add("`report` on a minute's samples", limit, " s", times[1]);
-    let growth = times[2].zip(times[1]).map(|(large, small)| large.map(|it| it / small.value));
+    targets.add("`report` on a minute's samples", limit, " s", costs[1].seconds);
+    let growth = costs[2]
+        .seconds
+        .zip(costs[1].seconds)
+        .map(|(large, small)| large.map(|it| it / small.value));
     targets.add("`report` on ten times the samples", 10.0, "x", growth);
     Ok(())
 }
@@ -77,37 +77,45 @@ fn on_traces(bench: &Bench, selection: &Selection, targets: &mut Targets) -> Res
         let line = format!("{{opscope}} lua --quiet --gc -o {file} {} {scale}", RECORDS.script());
         let seconds = bench.run(&line, Cpus::All, Start::Directly)?.usage.wall;
         let events = report::gc_events(bench, &file)?;
-        let size = size(bench, &file)?;
-        recordings
-            .push((format!("{:.1} million events in {seconds:.2} s, {size}", events / 1e6), file));
+        let title = format!("{:.1} million events in {seconds:.2} s", events / 1e6);
+        recordings.push(titled(bench, &title, &file)?);
         Ok((events, seconds))
     };
     let small = 0.2;
     let (events, _) = trace("small", small)?;
     let (_, seconds) = trace("large", small * 1.02 * GC_EVENTS * selection.scale / events)?;
     let caption = "Time and peak memory on GC traces of `records`, whose live heap is steady.";
-    let times = measure(bench, selection, &ON_TRACES, &recordings, caption)?;
-    let share = times[1].map(|time| time.map(|it| it / seconds));
+    let costs = measure(bench, selection, &ON_TRACES, &recordings, caption)?;
+    let share = costs[1].seconds.map(|time| time.map(|it| it / seconds));
     targets.add("`gc` on the large trace, against the run that made it", 1.0, "x", share);
     Ok(())
 }
 
-fn size(bench: &Bench, file: &str) -> Result<String> {
-    Ok(format!("{:.1} MiB", bench.expand(file).metadata()?.len() as f64 / f64::from(1 << 20)))
+/// A recording's title with its size, and its file.
+pub fn titled(bench: &Bench, title: &str, file: &str) -> Result<(String, String)> {
+    let size = bench.expand(file).metadata()?.len() as f64 / f64::from(1 << 20);
+    Ok((format!("{title}, {size:.1} MiB"), file.into()))
 }
 
-/// Prints a table of each command on each of the titled recordings, and returns the seconds of
+/// What a command takes on one recording.
+pub struct Cost {
+    pub seconds: Option<Estimate>,
+    /// In MiB.
+    pub peak: f64,
+}
+
+/// Prints a table of each command on each of the [`titled`] recordings, and returns the costs of
 /// the first command.
-fn measure(
+pub fn measure(
     bench: &Bench,
     selection: &Selection,
     commands: &[&str],
     recordings: &[(String, String)],
     caption: &str,
-) -> Result<Vec<Option<Estimate>>> {
+) -> Result<Vec<Cost>> {
     let titles = recordings.iter().map(|(title, _)| title.as_str());
     let mut table = Table::new(["Command"].into_iter().chain(titles));
-    let mut times = Vec::new();
+    let mut costs = Vec::new();
     for command in commands {
         bench::progress(&format!("commands: {command}"));
         let mut row = vec![format!("`{}`", command.replace("{scratch}/tables", "DIR"))];
@@ -124,12 +132,12 @@ fn measure(
                 "{}, {peak:.0} MiB",
                 table::estimate(time.map(|it| it.map(|it| it * 1e3)), 0, " ms")
             ));
-            times.push(time);
+            costs.push(Cost { seconds: time, peak });
         }
         table.row(row);
     }
     bench::progress("");
     table.print(caption);
-    times.truncate(recordings.len());
-    Ok(times)
+    costs.truncate(recordings.len());
+    Ok(costs)
 }

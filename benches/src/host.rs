@@ -1,5 +1,5 @@
 //! Small hosts for Lua, for the runs that `opscope lua` has no options for: with ticks by hand,
-//! with a clock for the script, or with the recorder in the same process.
+//! for a fixed time, with a clock for the script, or with the recorder in the same process.
 
 use std::ffi::{CStr, CString, OsString, c_int};
 use std::path::PathBuf;
@@ -25,18 +25,23 @@ pub struct Arguments {
     /// Take this many ticks by hand, and then end the process
     #[arg(long)]
     ticks: Option<u64>,
+    /// Sample at 10 kHz for this long, and then end the process
+    #[arg(long, conflicts_with = "ticks")]
+    seconds: Option<f64>,
     script: CString,
     arguments: Vec<CString>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let &Arguments { counts, ticks, .. } = arguments;
-    let options = Options { counts, by_hand: ticks.is_some(), ..Options::default() };
+    let &Arguments { counts, ticks, seconds, .. } = arguments;
+    let hz = seconds.map(|_| 10_000);
+    let options = Options { hz, counts, by_hand: ticks.is_some(), ..Options::default() };
     let recording = Profiler::global().record_to_file(&arguments.output, options)?;
     let state = new_state();
     thread::scope(|scope| {
         let recording = &recording;
         ticks.map(|ticks| scope.spawn(move || tick_and_exit(recording, ticks)));
+        seconds.map(|seconds| scope.spawn(move || wait_and_exit(recording, seconds)));
         // SAFETY: the state is new, and is not used again.
         if let Err(error) = unsafe { run_script(state, arguments) } {
             // The thread that ticks would hold the scope open, and then report success.
@@ -81,6 +86,15 @@ fn tick_and_exit(recording: &Recording, ticks: u64) {
         recording.tick();
         busy(TICK_SPACING);
     }
+    stop_and_exit(recording);
+}
+
+fn wait_and_exit(recording: &Recording, seconds: f64) {
+    thread::sleep(Duration::from_secs_f64(seconds));
+    stop_and_exit(recording);
+}
+
+fn stop_and_exit(recording: &Recording) {
     process::exit(recording.stop().inspect_err(|error| eprintln!("{error}")).is_err().into());
 }
 

@@ -6,6 +6,8 @@ mod commands;
 mod comparison;
 mod configuration;
 mod cpus;
+mod crowd;
+mod diff;
 mod footprint;
 mod host;
 mod machine;
@@ -13,7 +15,9 @@ mod memory;
 mod overhead;
 mod peers;
 mod process;
+mod reading;
 mod recording;
+mod replay;
 mod report;
 mod selection;
 mod shares;
@@ -71,10 +75,16 @@ enum Section {
     Splits,
     /// Shares sampled from another CPU and on the VM's own
     Shares,
+    /// `--cpu` on a crowded CPU, and the window of a stall
+    Crowd,
     /// Each call, through Rust, C and Lua
     Calls,
     /// Each command, on small and large recordings
     Commands,
+    /// Deep stacks, 1,000 runs, an hour's recording, and each filter and view
+    Reading,
+    /// False and true verdicts of `diff`
+    Diff,
 }
 
 /// The processes that the benchmark starts from its own program.
@@ -100,7 +110,8 @@ fn main() -> Result<()> {
 
 fn measure(Arguments { sections, selection, .. }: &Arguments) -> Result<()> {
     use Section::*;
-    let all = [Overhead, Startup, Memory, States, Peers, Accuracy, Calls, Commands];
+    let all =
+        [Overhead, Startup, Memory, States, Peers, Accuracy, Crowd, Calls, Commands, Reading, Diff];
     let bench = Bench::build()?;
     machine::print(&bench);
     if cfg!(debug_assertions) {
@@ -140,6 +151,9 @@ impl Section {
             }
             Self::Splits => splits::run,
             Self::Shares => shares::run,
+            Self::Crowd => crowd::run,
+            Self::Reading => reading::run,
+            Self::Diff => diff::run,
             Self::Calls => calls::run,
             Self::Commands => commands::run,
         };

@@ -14,12 +14,14 @@ pub struct Report {
     pub functions: Vec<Function>,
     pub lines: Vec<Line>,
     pub flags: Vec<Flag>,
+    pub stalls: Vec<Stall>,
 }
 
 #[derive(Deserialize)]
 pub struct Samples {
     pub total: f64,
     pub host: f64,
+    pub missed: f64,
     pub waiting: Option<f64>,
 }
 
@@ -38,6 +40,14 @@ pub struct Function {
     #[serde(rename = "self")]
     pub own: f64,
     pub total: f64,
+    pub self_seconds: Option<f64>,
+    total_seconds: Option<f64>,
+}
+
+#[derive(Deserialize)]
+pub struct Stall {
+    pub from: f64,
+    pub to: f64,
 }
 
 #[derive(Deserialize)]
@@ -54,11 +64,18 @@ pub struct Flag {
 }
 
 impl Report {
-    pub fn read(bench: &Bench, file: &str) -> Result<Self> {
-        let json = bench.output(&format!("{{opscope}} report {file} --json"))?;
+    /// `arguments` are a file, and perhaps options.
+    pub fn read(bench: &Bench, arguments: &str) -> Result<Self> {
+        let json = bench.output(&format!("{{opscope}} report {arguments} --json"))?;
         let report: Self = serde_json::from_str(&json)?;
         ensure!(report.complete, "the recording is incomplete");
         Ok(report)
+    }
+
+    /// The total time of the functions with this name.
+    pub fn total_seconds(&self, name: &str) -> f64 {
+        let named = self.functions.iter().filter(|function| function.name == name);
+        named.filter_map(|function| function.total_seconds).fold(0.0, |sum, it| sum + it)
     }
 }
 
