@@ -1,5 +1,6 @@
 //! `opscope annotate`
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -43,10 +44,10 @@ impl Arguments {
         };
         let is_recording = last == "-"
             || last.extension() == default.extension()
-            || last.is_file() && output::is_recording(last).unwrap_or(false);
-        // A capture of a serial line may start with anything.
-        let may_be_one =
-            last.exists() && !last.is_dir() && last.extension() != Some("lua".as_ref());
+            || last.is_file() && output::is_recording(last).unwrap_or(false)
+            || last.exists() && !last.is_file() && !last.is_dir();
+        // A capture of a serial line may start with anything, but is not all text.
+        let may_be_one = last.is_file() && fs::read_to_string(last).is_err();
         match before {
             _ if is_recording => (self.words.clone(), None),
             [] if default.exists() && !may_be_one => (vec![default.into()], last.to_str()),

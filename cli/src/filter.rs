@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp, civil};
+use jiff::{Span, SpanRelativeTo, Timestamp, civil};
 use opscope_report::{Filter, Time, text};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
     /// Only the VM with this name or number
@@ -30,7 +30,7 @@ pub struct Filters {
     /// Only samples with this label; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
     label: Vec<(String, String)>,
-    /// Only stacks with this function: a name or part of it, FILE:LINE or FILE; may be repeated
+    /// Only stacks with this function: a name or part of it, FILE:LINE, FILE or FOLDER/; may be repeated
     #[arg(long, value_name = "F")]
     focus: Vec<String>,
     /// Only stacks without this function; may be repeated
@@ -40,26 +40,21 @@ pub struct Filters {
 
 impl From<&Filters> for Filter {
     fn from(filters: &Filters) -> Self {
-        let &Filters { ref vm, cpu, from, to, last, ref flag, ref label, ref focus, ref ignore } =
-            filters;
-        let (vm, flags, labels) = (vm.clone(), flag.clone(), label.clone());
-        Self {
-            vm,
-            cpu,
-            from,
-            to,
-            last,
-            flags,
-            labels,
-            focus: focus.clone(),
-            ignore: ignore.clone(),
-        }
+        let Filters { vm, cpu, from, to, last, flag, label, focus, ignore } = filters.clone();
+        Self { vm, cpu, from, to, last, flags: flag, labels: label, focus, ignore }
     }
 }
 
 fn length(word: &str) -> Result<Duration, &'static str> {
     let seconds = word.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
-    let with_units = || word.parse::<SignedDuration>().ok()?.try_into().ok();
+    let with_units = || {
+        word.parse::<Span>()
+            .ok()?
+            .to_duration(SpanRelativeTo::days_are_24_hours())
+            .ok()?
+            .try_into()
+            .ok()
+    };
     // The library would read 14:05:30 as a length too.
     let length = seconds.or_else(with_units).filter(|_| !word.contains(':'));
     length.ok_or("give seconds, such as 2.5, or a length with units, such as 1h30m")
@@ -74,7 +69,12 @@ fn time(word: &str) -> Result<Time, &'static str> {
         Some(Time::OfDay { clock: clock.try_into().ok()?, utc_offset })
     };
     (length(word).ok().map(Time::SinceStart))
-        .or_else(|| Some(Time::Unix(dated()?.as_duration().try_into().ok()?)))
+        .or_else(|| {
+            Some(Time::Date {
+                since_1970: dated()?.as_duration().try_into().ok()?,
+                text: word.into(),
+            })
+        })
         .or_else(of_day)
         .ok_or("give seconds since the start, such as 2.5, or a time of day, such as 14:05:30")
 }

@@ -4,6 +4,7 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Cursor, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -38,11 +39,17 @@ impl Input {
 
 /// Reads the recordings at `paths` as one.
 pub fn read(paths: &[PathBuf], options: &Options) -> Result<Profile> {
+    // The wait for a program that runs on is long enough to share.
+    thread::scope(|scope| {
+        for path in paths.iter().filter(|path| locked(path).is_some()) {
+            scope.spawn(|| wait_for_recorder(path));
+        }
+    });
     // A file is opened for each reading, since there may be more than can be open at once.
     let prepare = |path: &PathBuf| -> Result<Option<Rc<[u8]>>> {
         let is_pipe = path == "-" || path.exists() && !path.is_file();
         if !is_pipe {
-            return open(path).map(|_| None);
+            return File::open(path).map(|_| None).with_context(|| cannot_open(path));
         }
         let copy = || {
             let mut bytes = Vec::new();
@@ -82,7 +89,11 @@ pub fn name(path: &Path) -> String {
 /// Opens `path`, or standard input for `-`. A long read shows its progress on a terminal.
 pub fn open(path: &Path) -> Result<Progress> {
     wait_for_recorder(path);
-    open_now(path).with_context(|| format!("cannot open {}", name(path)))
+    open_now(path).with_context(|| cannot_open(path))
+}
+
+fn cannot_open(path: &Path) -> String {
+    format!("cannot open {}", name(path))
 }
 
 fn open_now(path: &Path) -> io::Result<Progress> {
@@ -119,17 +130,25 @@ impl Seek for Stdin {
 pub fn wait_for_recorder(path: &Path) {
     const LIMIT: Duration = Duration::from_secs(5);
     const STILL_RUNNING: Duration = Duration::from_millis(300);
-    let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() else { return };
+    let Some(file) = locked(path) else { return };
     let length = || file.metadata().map_or(0, |metadata| metadata.len());
     let (start, mut known, mut first_growth) = (Instant::now(), length(), None);
-    while matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) && start.elapsed() < LIMIT
-    {
+    while is_locked(&file) && start.elapsed() < LIMIT {
         let has_grown = std::mem::replace(&mut known, length()) != known;
         if has_grown && first_growth.get_or_insert_with(Instant::now).elapsed() > STILL_RUNNING {
             return;
         }
-        std::thread::sleep(Duration::from_millis(2));
+        thread::sleep(Duration::from_millis(2));
     }
+}
+
+/// The file at `path`, if a recorder has locked it.
+fn locked(path: &Path) -> Option<File> {
+    path.is_file().then(|| File::open(path).ok()).flatten().filter(is_locked)
+}
+
+fn is_locked(file: &File) -> bool {
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
 }
 
 /// A reader that tells how far it has come.

@@ -16,9 +16,9 @@ mod tallies;
 use std::io::{self, Cursor, Read, Seek};
 
 use crate::model::selection::Selection;
-use crate::model::tables::{RunId, Tables};
+use crate::model::tables::RunId;
 use crate::{Error, Options, Profile};
-use index::{Index, Tail};
+use index::{Excerpt, Index};
 use reader::{Pass, Reader, Survey};
 
 impl Profile {
@@ -67,34 +67,40 @@ fn read_files(count: usize, files: &mut Files<'_>, options: &Options) -> Result<
             files(index, read).map_err(|cause| Error::InFile { index, cause: cause.into() })
         })
     };
-    let (mut tail, mut selection) = (None, Selection::plain(options));
+    let (mut excerpt, mut selection) = (None, Selection::plain(options));
     if options.read_twice() {
-        let mut survey = Survey::new(options);
-        each(&mut |file| {
-            tail = if count == 1 { needed_tail(file, options)? } else { None };
-            index::read(file, tail.as_ref(), |input, start| survey.add(input, start))
-        })?;
-        selection = Selection::new(options, &survey.finish())?;
+        // A GC trace needs its whole history.
+        if count == 1 && options.filter.has_window() && !options.heap {
+            each(&mut |file| find_excerpt(file, options).map(|found| excerpt = found))?;
+        }
+        let mut survey = |excerpt: Option<&Excerpt>| {
+            let mut survey = Survey::new(options);
+            each(&mut |file| survey.add_file(file, excerpt))?;
+            Selection::new(options, &survey.finish())
+        };
+        // A name means the same in every window, and may be in the segments that are left out.
+        let in_excerpt = excerpt.as_ref().and_then(|it| survey(Some(it)).ok());
+        selection = match in_excerpt.filter(Selection::is_certain) {
+            Some(selection) => selection,
+            None => {
+                excerpt = None;
+                survey(None)?
+            }
+        };
     }
     let mut reader = Reader::new(options, selection);
-    each(&mut |file| index::read(file, tail.as_ref(), |input, start| reader.add(input, start)))?;
+    each(&mut |file| reader.add_file(file, excerpt.as_ref()))?;
     reader.finish()
 }
 
-/// The part of a long run that a window needs, if that can be found without reading the rest. A GC
-/// trace needs its whole history.
-fn needed_tail(file: &mut dyn File, options: &Options) -> Result<Option<Tail>, Error> {
-    let filter = &options.filter;
-    if options.heap || filter.from.is_none() && filter.last.is_none() {
-        return Ok(None);
-    }
-    let index = Index::new(file)?;
-    file.rewind()?;
-    let Some(index) = index else { return Ok(None) };
+/// The part of a file that the filter's window needs, if that can be found without reading the rest.
+fn find_excerpt(file: &mut dyn File, options: &Options) -> Result<Option<Excerpt>, Error> {
+    let Some(index) = Index::new(file)? else { return Ok(None) };
     let mut survey = Survey::new(options);
-    index::read(file, Some(&index.last_segment()), |input, start| survey.add(input, start))?;
-    file.rewind()?;
-    let end: Tables = survey.finish();
-    let from = Selection::of_time(filter, &end).ok().map(|it| it.window(RunId::at(0)).from);
-    Ok(from.filter(|_| end.runs.len() == 1).and_then(|from| index.tail_from(from)))
+    survey.add_file(file, Some(&index.last_segment()))?;
+    let tables = survey.finish();
+    let ([run], Ok(time)) = (&tables.runs[..], Selection::of_time(&options.filter, &tables)) else {
+        return Ok(None);
+    };
+    Ok(Some(index.around(time.window(RunId::at(0)), run.end())))
 }

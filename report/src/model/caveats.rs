@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use super::Profile;
 use super::heap::{Doubts, Figure, HeapProfile};
 use super::tables::{Ending, Losses, Reading, Run};
+use super::time::VmSamples;
+use super::{Profile, heading};
 use crate::text::{self, count, counted};
 
 /// The share of due ticks that may be missed without a word, as the achieved rate shows it.
@@ -129,14 +130,14 @@ impl List<'_> {
 
     /// The ways in which processes left the recording early, or never joined it.
     fn processes(&mut self) {
-        let Profile { tables, heading, .. } = self.profile;
-        let processes =
-            tables.processes.iter().filter(|it| heading.runs.binary_search(&it.run).is_ok());
+        let Profile { tables, vms, .. } = self.profile;
+        let processes = heading::processes(tables, self.profile.filter(), vms);
+        let processes = processes.iter().map(|&it| &tables[it]);
         for (ending, what, remedy) in [
             (
                 Ending::Vanished,
                 "killed, crashed or called _exit; the recording has every sample up to then",
-                "To see how it ended, add --last 1.",
+                "To see what it ran, choose its VM with --vm.",
             ),
             (
                 Ending::Replaced,
@@ -186,7 +187,7 @@ impl List<'_> {
                     "{share} of the ticks were missed: the program was stopped or the sampler was \
                      short of CPU, which can skew the shares."
                 ),
-                "Record at a lower rate, such as --hz 1000, or on a quieter machine.",
+                "Record with a lower --hz, or on a quieter machine.",
             );
         }
         if self.runs().any(|run| run.cpu == Reading::Failed) {
@@ -235,8 +236,27 @@ impl List<'_> {
         for absent in &figures.selection.absent {
             self.add(
                 Topic::Samples,
-                format!("The recording has no function {absent} to focus on or to ignore."),
+                format!("No sample has a function {absent} to focus on or to ignore."),
                 "Check the name against the report's.",
+            );
+        }
+        let Profile { flags, labels, .. } = self.profile;
+        let has_flag = |wanted: &&String| {
+            flags.iter().any(|it| wanted.parse() == Ok(it.flag) || it.name.as_ref() == Some(wanted))
+        };
+        let has_label =
+            |(key, value): &&(_, _)| labels.iter().any(|it| (&it.key, &it.value) == (key, value));
+        let flags = filter.flags.iter().filter(|it| !has_flag(it)).map(|it| format!("flag {it}"));
+        let labels = filter.labels.iter().filter(|it| !has_label(it));
+        for absent in flags.chain(labels.map(|(key, value)| format!("label {key}={value}"))) {
+            let problem = format!("No selected sample has the {}.", text::name(absent.as_bytes()));
+            self.add(Topic::Samples, problem, "Check it against the report's.");
+        }
+        if let Some(extent) = &figures.selection.missed_by_clock {
+            self.add(
+                Topic::Recording,
+                format!("A time of day in the filter cuts off nothing: {extent}."),
+                "For minutes and seconds since the start, write 1m30s.",
             );
         }
         let has_no_stacks = vms.iter().any(|it| !it.stacks && !it.states.running().is_zero());
@@ -256,10 +276,12 @@ impl List<'_> {
                 "To see what those ran, use --focus '[caller unknown]' --focus '[cut]' alone.",
             );
         }
-        if filter.cpu && states.preempted.is_none() {
+        let is_untold =
+            |it: &VmSamples| it.states.preempted.is_none() && !it.states.running().is_zero();
+        if filter.cpu && vms.iter().any(is_untold) {
             self.add(
                 Topic::Samples,
-                "The recording does not tell when a VM was preempted, so --cpu includes that time.",
+                "A run does not tell when its VMs were preempted, so --cpu includes that time.",
                 "Record again on Linux, with this release.",
             );
         }

@@ -22,20 +22,25 @@ pub struct Filter {
     pub flags: Vec<String>,
     /// Only samples that have, for each of these keys, one of the values given with it.
     pub labels: Vec<(String, String)>,
-    /// Only samples with one of these functions on their stack. Each is a name, `FILE:LINE`, `FILE`
-    /// or part of a name, whichever is the first to fit a function of the recording.
+    /// Only samples with one of these functions on their stack. Each is a name, `FILE:LINE`, `FILE`,
+    /// `FOLDER/` or part of a name, whichever is the first to fit a function of the recording.
     pub focus: Vec<String>,
     /// Only samples with none of these functions on their stack.
     pub ignore: Vec<String>,
 }
 
 /// A moment in a recording.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Time {
     /// So long after each run began.
     SinceStart(Duration),
-    /// So long after 1970 began.
-    Unix(Duration),
+    /// A date and time.
+    Date {
+        /// How long after 1970 began it is.
+        since_1970: Duration,
+        /// How the user wrote it.
+        text: String,
+    },
     /// A time of day, on the day of the recording.
     OfDay {
         /// The time that a clock shows, from midnight.
@@ -61,8 +66,8 @@ impl Filter {
         let option = |name, value: &str| (name, Some(text::name(value.as_bytes())));
         let mut options = Vec::from_iter(self.vm.iter().map(|vm| option("vm", vm)));
         options.extend(self.cpu.then_some(("cpu", None)));
-        options.extend(self.from.map(|from| option("from", &from.to_string())));
-        options.extend(self.to.map(|to| option("to", &to.to_string())));
+        options.extend(self.from.as_ref().map(|from| option("from", &from.to_string())));
+        options.extend(self.to.as_ref().map(|to| option("to", &to.to_string())));
         options.extend(self.last.map(|last| option("last", &last.as_secs_f64().to_string())));
         options.extend(self.flags.iter().map(|flag| option("flag", flag)));
         options.extend(
@@ -107,7 +112,7 @@ impl fmt::Display for Time {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::SinceStart(time) => write!(out, "{}", time.as_secs_f64()),
-            Self::Unix(time) => write!(out, "@{}", time.as_secs_f64()),
+            Self::Date { ref text, .. } => out.write_str(text),
             Self::OfDay { clock, .. } => {
                 let (minutes, seconds) = (clock.as_secs() / 60, clock.as_secs_f64() % 60.0);
                 let decimals = if clock.subsec_nanos() == 0 { 0 } else { 3 };

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Figures;
 use super::tables::{ProcessId, Run, RunId, Tables, VmId};
 use super::time::{States, VmSamples};
+use super::{Figures, Filter};
 
 /// What a profile is of. Under a filter, each figure is that of the selection.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Heading {
     /// The runs that it has a part of.
     pub runs: Vec<RunId>,
-    /// How many processes those have, as far as its VMs are in them.
+    /// How many processes it has a part of.
     pub processes: usize,
     /// Its length in nanoseconds: the selected time of each run, as far as a selected VM was there,
     /// added up. Under a filter that [picks samples](crate::Filter::picks_samples), it is their time.
@@ -48,10 +48,7 @@ impl Heading {
             !selection.filter.has_window() || selection.window(run).within(&tables[run]).is_some()
         };
         let runs: Vec<_> = selection.runs(tables, &ids).into_iter().filter(has_part).collect();
-        let processes: BTreeSet<_> = match ids.len() == tables.vms.len() {
-            true => (0..tables.processes.len()).map(ProcessId::at).collect(),
-            false => ids.iter().filter_map(|&vm| tables[vm].process).collect(),
-        };
+        let processes = processes(tables, &selection.filter, vms);
         let asked = |&run: &RunId| tables[run].hz.filter(|_| !tables[run].by_hand());
         let period = match states.periods {
             0 => runs.iter().map(|&run| tables[run].period).max().unwrap_or(0) as f64,
@@ -59,7 +56,7 @@ impl Heading {
         };
         let (spans, sampled_cpu) = (spans(tables, figures, &runs, &ids), sampled_cpu(tables, vms));
         Self {
-            processes: processes.iter().filter(|&&it| has_part(&tables[it].run)).count(),
+            processes: processes.len(),
             nanos: match selection.filter.picks_samples() {
                 true => states.total().nanos,
                 false => spans.iter().map(|(from, to)| to - from).fold(0, u64::saturating_add),
@@ -76,9 +73,24 @@ impl Heading {
     }
 }
 
+/// The processes that `vms` have a part of.
+pub(super) fn processes(
+    tables: &Tables,
+    filter: &Filter,
+    vms: &[VmSamples],
+) -> BTreeSet<ProcessId> {
+    if vms.len() == tables.vms.len() && !filter.divides_running() {
+        return (0..tables.processes.len()).map(ProcessId::at).collect();
+    }
+    let vms = vms.iter().filter(|it| !filter.divides_running() || !it.states.total().is_zero());
+    vms.filter_map(|it| tables[it.vm].process).collect()
+}
+
 fn spans(tables: &Tables, figures: &Figures, runs: &[RunId], vms: &[VmId]) -> Vec<(u64, u64)> {
     let left_out = (0..tables.vms.len()).map(VmId::at).filter(|vm| vms.binary_search(vm).is_err());
     let divided: BTreeSet<_> = left_out.map(|vm| tables[vm].run).collect();
+    let tallied = vms.iter().filter(|&&vm| figures.samples.vm(vm).tallies);
+    let tallied: BTreeSet<_> = tallied.map(|&vm| tables[vm].run).collect();
     let mut spans = BTreeMap::new();
     for &vm in vms.iter().filter(|&&vm| divided.contains(&tables[vm].run)) {
         let Some((first, last)) = figures.samples.vm(vm).span else { continue };
@@ -87,7 +99,10 @@ fn spans(tables: &Tables, figures: &Figures, runs: &[RunId], vms: &[VmId]) -> Ve
     }
     let selected = runs.iter().filter_map(|run| {
         let (from, to) = figures.selection.window(*run).within(&tables[*run])?;
-        let (first, last) = spans.get(run).copied().unwrap_or((from, to));
+        // Where ticks have times, VMs with none were there for less than a period.
+        let has_times = tables[*run].rate().is_some() && !tallied.contains(run);
+        let whole = (!has_times || !divided.contains(run)).then_some((from, to));
+        let (first, last) = spans.get(run).copied().or(whole)?;
         Some((from.max(first), to.min(last)))
     });
     selected.filter(|(from, to)| from < to).collect()

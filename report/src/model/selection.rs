@@ -4,13 +4,11 @@ mod window;
 
 use std::collections::BTreeSet;
 
-use opscope_format::Status;
-
 pub(crate) use window::{Slices, Window};
 
 use super::pattern::Pattern;
-use super::tables::{Function, Kind, RunId, Tables, Vm, VmId};
-use super::time::Context;
+use super::tables::{FunctionId, Kind, RunId, Tables, Vm, VmId};
+use super::time::{Context, is_off_cpu};
 use super::{Filter, Options};
 use crate::{Error, text};
 
@@ -29,6 +27,10 @@ pub(crate) struct Selection {
     ignore: Vec<Pattern>,
     /// The functions to focus on or to ignore that the recording does not have.
     pub(super) absent: Vec<String>,
+    /// The words for functions that are not a whole name or a file, each with what it is taken for.
+    pub(crate) guesses: Vec<(String, String)>,
+    /// The time that the recording covers, if a time of day in the filter is outside that.
+    pub(super) missed_by_clock: Option<String>,
 }
 
 /// What the functions on a stack mean to a filter.
@@ -54,18 +56,23 @@ impl Selection {
     /// The selection in a recording that defines `tables`.
     pub(crate) fn new(options: &Options, tables: &Tables) -> Result<Self, Error> {
         let filter = &options.filter;
-        let mut absent = Vec::new();
+        let (mut absent, mut guesses) = (Vec::new(), Vec::new());
         let mut patterns = |wanted: &[String]| {
             let found = wanted.iter().filter_map(|wanted| {
-                let pattern = Pattern::choose(wanted, tables.functions.iter());
-                absent.extend(pattern.is_none().then(|| text::name(wanted.as_bytes())));
+                let pattern = Pattern::choose(wanted, tables, tables.function_ids());
+                let wanted = text::name(wanted.as_bytes());
+                match &pattern {
+                    None => absent.push(wanted),
+                    Some(it) if it.is_a_guess() => guesses.push((wanted, names(it, tables))),
+                    Some(_) => {}
+                }
                 pattern
             });
             found.collect::<Vec<_>>()
         };
         let (focus, ignore) = (patterns(&filter.focus), patterns(&filter.ignore));
         if focus.is_empty() && !filter.focus.is_empty() {
-            let why = format!("the recording has no function {}", absent[0]);
+            let why = format!("the recording has no function {} that was sampled", absent[0]);
             return Err(Error::nothing_selected(filter, why));
         }
         let windows = window::of_runs(filter, &tables.runs)?;
@@ -79,7 +86,14 @@ impl Selection {
             focus,
             ignore,
             absent,
+            guesses,
+            missed_by_clock: window::missed_by_clock(filter, &tables.runs),
         })
+    }
+
+    /// Whether more of the recording's names could not change what the filter means.
+    pub(crate) fn is_certain(&self) -> bool {
+        self.absent.is_empty() && self.guesses.is_empty()
     }
 
     pub(crate) fn has_vm(&self, vm: VmId) -> bool {
@@ -96,7 +110,7 @@ impl Selection {
     /// Whether samples in `context` pass, as far as that does not depend on their time and stack.
     pub(crate) fn has_context(&self, tables: &Tables, context: &Context) -> bool {
         let Context { vm, state, status, flag, labels, .. } = *context;
-        let on_cpu = state.is_some() && !matches!(status, Status::Waiting | Status::Preempted);
+        let on_cpu = state.is_some() && !is_off_cpu(status);
         let has_flag = |flags: &Vec<u64>| {
             flags.get(vm.index()).zip(flag).is_some_and(|(flags, flag)| flags >> flag & 1 != 0)
         };
@@ -111,12 +125,12 @@ impl Selection {
     }
 
     /// The marks of a stack that has `function` on top of a stack with the marks `outer`.
-    pub(crate) fn mark(&self, outer: Marks, function: &Function) -> Marks {
-        let any = |patterns: &[Pattern]| patterns.iter().any(|it| it.matches(function));
+    pub(crate) fn mark(&self, tables: &Tables, outer: Marks, function: FunctionId) -> Marks {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|it| it.matches(tables, function));
         Marks {
             focused: outer.focused || any(&self.focus),
             ignored: outer.ignored || any(&self.ignore),
-            partial: outer.partial || function.kind == Kind::Placeholder,
+            partial: outer.partial || tables[function].kind == Kind::Placeholder,
         }
     }
 
@@ -144,6 +158,11 @@ impl Selection {
         let has_all = tables.vms.iter().filter(|vm| runs.contains(&vm.run)).count() == vms.len();
         (has_all && !self.filter.divides_running()).then_some(runs)
     }
+}
+
+fn names(pattern: &Pattern, tables: &Tables) -> String {
+    let functions = tables.function_ids().filter(|&it| pattern.matches(tables, it));
+    text::list(BTreeSet::from_iter(functions.map(|it| tables[it].name.clone())).into_iter())
 }
 
 fn choose_vms(wanted: &str, tables: &Tables) -> Result<Vec<bool>, Error> {

@@ -30,7 +30,7 @@ pub use opscope_format::Successor;
 pub use opscope_format::record::{Ending, Omitted};
 pub use process::{Process, Reading};
 pub use run::{Losses, Run, Vm};
-pub(crate) use run::{Pace, SliceTicks};
+pub(crate) use run::{Pace, RunEnd, SliceTicks};
 pub use source::Source;
 pub use space::Space;
 
@@ -119,7 +119,7 @@ pub struct Tables {
     /// Whether the last run is still being read, and what the tables had before it.
     is_in_run: bool,
     before_run: Lengths,
-    /// The first segment of the run being read, if the reader skips it and some more.
+    /// The first segment of the run being read, if the reader reads only some of its segments.
     pub(crate) skipped_from: Option<Segment>,
     /// The header of the packet being read.
     header: Header,

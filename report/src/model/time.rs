@@ -32,4 +32,5 @@ pub use states::States;
 pub(crate) use sums::{Rows, add_counts};
 pub use timeline::{Moment, Timeline};
 pub use tree::{CallTree, Node, NodeId};
+pub(crate) use weight::is_off_cpu;
 pub use weight::{Activity, Charge, Total, Weight};

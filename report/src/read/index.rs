@@ -8,11 +8,14 @@ use opscope_format::packet::{CHECKSUM_BYTES, Contents, HEADER_BYTES, Header};
 use opscope_format::record::{Record, Segment};
 
 use super::File;
-use crate::Error;
+use crate::model::selection::Window;
+use crate::model::tables::RunEnd;
 
-/// A segment that starts this many nanoseconds before a window has all of its samples, whose times
-/// are not exact.
-const MARGIN: u64 = 1_000_000_000;
+/// The most nanoseconds by which a sample comes before its segment. Times are not exact, and a
+/// recorder holds the ticks of a preempted thread back.
+const MARGIN: u64 = 6_000_000_000;
+/// The same, for a sample that is in a segment before its time.
+const LEAD: u64 = 1_000_000_000;
 
 /// Where the segments and the source text of one run are.
 pub(super) struct Index {
@@ -21,12 +24,14 @@ pub(super) struct Index {
     texts: Vec<Range<u64>>,
 }
 
-/// A run from one of its segments on.
-pub(super) struct Tail {
-    /// The run's text before that segment, and then the rest of the file.
+/// The segments of a run that a window needs.
+pub(super) struct Excerpt {
+    /// The run's text before the first of them, and then the rest of the file.
     parts: Vec<Range<u64>>,
     /// The first segment in the file.
-    first: Segment,
+    pub(super) first: Segment,
+    /// The time after which no segment has a sample of the window, and how the run ends.
+    pub(super) rest: Option<(u64, RunEnd)>,
 }
 
 impl Index {
@@ -74,22 +79,24 @@ impl Index {
     }
 
     /// The last segment, without any text before it.
-    pub(super) fn last_segment(&self) -> Tail {
-        self.tail(self.segments.len() - 1, &[])
+    pub(super) fn last_segment(&self) -> Excerpt {
+        self.excerpt(self.segments.len() - 1, &[])
     }
 
-    /// The part that has all samples after `time`, unless that is the whole.
-    pub(super) fn tail_from(&self, time: u64) -> Option<Tail> {
-        let early = self.segments.partition_point(|(_, it)| it.time.saturating_add(MARGIN) <= time);
-        Some(self.tail(early.checked_sub(1).filter(|&last| last != 0)?, &self.texts))
+    /// The part that has all samples of `window`, in a run with this `end`.
+    pub(super) fn around(&self, window: Window, end: RunEnd) -> Excerpt {
+        let is_early = |(_, it): &(u64, Segment)| it.time.saturating_add(LEAD) <= window.from;
+        let first = self.segments.partition_point(is_early).saturating_sub(1);
+        let rest = Some((window.to.saturating_add(MARGIN), end));
+        Excerpt { rest, ..self.excerpt(first, &self.texts) }
     }
 
-    fn tail(&self, segment: usize, texts: &[Range<u64>]) -> Tail {
+    fn excerpt(&self, segment: usize, texts: &[Range<u64>]) -> Excerpt {
         let rest = self.segments[segment].0..u64::MAX;
         let mut parts =
             Vec::from_iter(texts.iter().take_while(|it| it.start < rest.start).cloned());
         parts.push(rest);
-        Tail { parts, first: self.segments[0].1 }
+        Excerpt { parts, first: self.segments[0].1, rest: None }
     }
 }
 
@@ -102,15 +109,10 @@ fn first_record(packet: &mut dyn Read) -> Option<Segment> {
     }
 }
 
-/// Passes `file` to `read`: all of it, or else `tail` and the segment that the file starts with.
-pub(super) fn read(
-    file: &mut dyn File,
-    tail: Option<&Tail>,
-    read: impl FnOnce(&mut dyn Read, Option<Segment>) -> Result<(), Error>,
-) -> Result<(), Error> {
-    match tail {
-        None => read(file, None),
-        Some(tail) => read(&mut Parts { file, parts: &tail.parts, left: 0 }, Some(tail.first)),
+impl Excerpt {
+    /// Its bytes in `file`.
+    pub(super) fn of<'a>(&'a self, file: &'a mut dyn File) -> impl Read + 'a {
+        Parts { file, parts: &self.parts, left: 0 }
     }
 }
 

@@ -3,11 +3,12 @@
 use std::io::Read;
 
 use opscope_format::packet::Contents;
-use opscope_format::record::{Record, Segment};
+use opscope_format::record::Record;
 use opscope_format::{Malformed, Scanner};
 
-use super::refusals;
+use super::index::Excerpt;
 use super::sampling::Sampling;
+use super::{File, refusals};
 use crate::model::counts::Counting;
 use crate::model::selection::Selection;
 use crate::model::tables::Tables;
@@ -27,12 +28,30 @@ pub(super) trait Pass {
     /// Ends the run being read, before the tables do.
     fn end_run(&mut self);
 
-    /// Takes in the runs of one recording. If `input` lacks the first segments of its run, `first` is
-    /// the first of those.
-    fn add(&mut self, input: &mut dyn Read, first: Option<Segment>) -> Result<(), Error> {
+    /// Whether it needs the next segment, although that is after the window.
+    fn needs_more(&self) -> bool;
+
+    /// Takes in the runs of a file, or else only an excerpt of its one run.
+    fn add_file(&mut self, file: &mut dyn File, excerpt: Option<&Excerpt>) -> Result<(), Error> {
+        match excerpt {
+            Some(it) => self.add(&mut it.of(file), excerpt),
+            None => self.add(file, None),
+        }
+    }
+
+    /// Takes in the runs of one recording, or the bytes of an `excerpt` of it.
+    fn add(&mut self, input: &mut dyn Read, excerpt: Option<&Excerpt>) -> Result<(), Error> {
         let (mut packets, mut scratch) = (Scanner::new(input), Vec::new());
-        self.tables().skipped_from = first;
+        self.tables().skipped_from = excerpt.map(|it| it.first);
         while let Some(packet) = packets.next_packet()? {
+            if packet.header.contents == Contents::SegmentStart
+                && let Some((last, end)) = excerpt.and_then(|it| it.rest)
+                && self.tables().time() > last
+                && !self.needs_more()
+            {
+                self.tables().skip_to(end);
+                break;
+            }
             self.tables().begin_packet(packet.header);
             let is_skipped = match packet.header.contents {
                 Contents::Heap => !self.options().heap,
@@ -109,6 +128,10 @@ impl Pass for Survey<'_> {
     }
 
     fn end_run(&mut self) {}
+
+    fn needs_more(&self) -> bool {
+        false
+    }
 }
 
 /// The pass that feeds every analysis, so that a pipe need be read only once.
@@ -163,5 +186,10 @@ impl Pass for Reader<'_> {
 
     fn end_run(&mut self) {
         self.sampling.end_run(&mut self.tables);
+    }
+
+    /// A call that outlasts the window gives its stack only when it returns.
+    fn needs_more(&self) -> bool {
+        self.sampling.is_waiting()
     }
 }

@@ -13,12 +13,17 @@ pub(super) fn check(profile: &Profile) -> Result<(), Error> {
     let is_off = runs().all(|run| run.hz == Some(0));
     let cannot = if profile.vms.iter().any(|it| samples.vm(it.vm).tallies) {
         Some("its firmware sent totals and no single samples, so only --vm applies")
-    } else if filter.picks_samples() && is_off {
+    } else if is_off && (filter.picks_samples() || profile.heap.is_none()) {
         Some("it was made with sampling off")
     } else if filter.has_window() && runs().any(|run| run.hz.is_none()) {
         Some("it lacks its sampling rate, so its samples have no times")
-    } else if filter.cpu && profile.states.waiting.is_none() && !profile.vms.is_empty() {
-        Some("it does not tell running from waiting, as only a timed recording on Linux does")
+    } else if filter.cpu
+        && profile
+            .vms
+            .iter()
+            .any(|it| it.states.waiting.is_none() && !it.states.running().is_zero())
+    {
+        Some("a run does not tell running from waiting, as only a timed recording on Linux does")
     } else if !filter.labels.is_empty() && tables.label_sets.is_empty() {
         Some("it has no labels")
     } else {

@@ -17,9 +17,12 @@ use crate::model::time::{Context, ContextId, Gathering, Leaf, Samples, Stack, Ti
 
 const NANOS: f64 = 1e9;
 
-/// The longest run of missed ticks, in seconds, that is taken for a late sampler. The samples
-/// around it stand for that time too. A longer one is a stopped process, and no sample's time.
+/// The longest run of missed ticks, in seconds, that is taken for a late sampler. Samples
+/// stand for that time too: those that cover it, or else all of the run's. A longer one is a stopped process, and no sample's time.
 const LATE: f64 = 0.1;
+
+/// The most base periods by which the times of two ticks in a row are off.
+const JITTER: u64 = 4;
 
 /// The most seconds between a tick and a walk that it borrows callers from.
 const NEAR: f64 = 1.0;
@@ -113,8 +116,7 @@ impl Sampling {
             }
             Record::Gap(Gap { of, lost: Lost::Ticks, count }) => {
                 let (vm, run) = (tables.vm(of), tables.current_run());
-                let now = tables[run].times.map_or(0, |(_, now)| now);
-                if self.gathering.selection.window(run).contains(now) {
+                if self.gathering.selection.window(run).contains(tables.time()) {
                     let untold = &mut self.vms.entry(vm).or_default().untold;
                     *untold = untold.saturating_add(count);
                 }
@@ -277,6 +279,11 @@ impl Sampling {
         self.gathering.end_run(tables, id);
     }
 
+    /// Whether any tick waits for a walk.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.vms.values().any(|vm| vm.join.waits_before(u64::MAX))
+    }
+
     pub(super) fn finish(self, tables: &Tables) -> (Selection, Samples) {
         self.gathering.finish(tables)
     }
@@ -326,7 +333,9 @@ impl VmSampling {
         let (earliest, before) = self.span.unwrap_or((start, start));
         self.span = Some((earliest, before.max(last)));
         let runs = state.is_some() && status != Status::Waiting;
-        if runs && !(self.is_in_stretch && start.saturating_sub(before) <= late.max(2)) {
+        // A gap with no missed tick after it is a pause.
+        let longest_gap = if missed == 0 { JITTER } else { late.max(JITTER) };
+        if runs && !(self.is_in_stretch && start.saturating_sub(before) <= longest_gap) {
             self.stretch = self.stretch.wrapping_add(1);
         }
         self.is_in_stretch = runs;

@@ -172,6 +172,7 @@ struct Work<'a> {
     name: Name<'a>,
     samples: u64,
     caller: Option<Name<'a>>,
+    mostly_in: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -369,6 +370,7 @@ fn stalls(profile: &Profile) -> Vec<Stall<'_>> {
         name: Name::new(tables, it.function),
         samples: it.weight.samples,
         caller: it.caller.map(|caller| Name::new(tables, caller)),
+        mostly_in: it.within.map(|it| tables[it].name.as_str()),
     };
     let rows = profile.stalls.iter().map(|it| Stall {
         from: seconds(it.from),
@@ -432,7 +434,7 @@ fn processes(profile: &Profile) -> Vec<Process<'_>> {
             Ending::Replaced => "replaced",
             Ending::Damaged => "damaged",
         }),
-        cpu_seconds: it.cpu.nanos().map(seconds),
+        cpu_seconds: it.cpu.nanos().filter(|_| !profile.filter().has_window()).map(seconds),
     });
     rows.collect()
 }

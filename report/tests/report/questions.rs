@@ -1,8 +1,8 @@
 //! Callers, the call tree, stalls, and what used the CPU.
 
 use opscope_format::State::{Helper, Host, Interpreter};
-use opscope_format::record::{Label, Text};
-use opscope_format::{Spot, Status};
+use opscope_format::record::{Label, Samples, Text};
+use opscope_format::{SamplePacker, Spot, Status, Ticked};
 use opscope_report::synthetic::{Code, Recording};
 use opscope_report::{Filter, annotate, calls, stalls, tree};
 use serde_json::json;
@@ -117,7 +117,7 @@ fn a_stall_lasts_through_preemption_and_its_window_holds_only_its_code() {
     let screen = page(|page| stalls::write(&profile, 2, page));
     assert!(
         screen.contains("72.5%  sort      a.lua:40  rebuild")
-            && screen.contains("25.0%  rebuild   a.lua:30  serve")
+            && screen.contains("25.0%  rebuild   a.lua:30  serve      [gc]")
             && screen.contains("--from 0.49 --to 0.89"),
         "{screen}"
     );
@@ -146,6 +146,17 @@ fn idling_and_a_stopped_process_end_a_stall() {
         Vec::from_iter(profile.stalls.iter().map(|it| (it.to - it.from) / 1_000_000)),
         [30, 20, 10]
     );
+}
+
+#[test]
+fn a_pause_ends_a_stall() {
+    let (mut recording, [main, ..]) = program();
+    let (mut packer, mut packed) = (SamplePacker::default(), Vec::new());
+    for time in (1..=30).chain(81..=100) {
+        packer.pack(&mut packed, Ticked { spot: main.at(0), epoch: 4, time, ..Ticked::default() });
+    }
+    let profile = recording.record(Samples { vm: 0, first: 0, packed: Text(&packed) }).profile();
+    assert_eq!(Vec::from_iter(profile.stalls.iter().map(|it| it.weight.samples)), [30, 20]);
 }
 
 #[test]

@@ -104,7 +104,8 @@ pub fn own(profile: &Profile) -> Figures {
 }
 
 pub fn opcodes(profile: &Profile) -> Figures {
-    profile.opcodes.iter().map(|row| (row.name.clone(), row.all.samples)).collect()
+    let rows = profile.opcodes.iter().filter(|row| !row.all.is_zero());
+    rows.map(|row| (row.name.clone(), row.all.samples)).collect()
 }
 
 /// The instructions that each function executed.

@@ -57,8 +57,7 @@ pub(super) fn of_runs(filter: &Filter, runs: &[Run]) -> Result<Vec<Window>, Erro
         let why = "it has no time of day; give seconds since it began";
         return Err(Error::cannot_answer(filter, why));
     }
-    let from = filter.from.map(|from| Bound::new(from, runs, None));
-    let to = filter.to.map(|to| Bound::new(to, runs, from));
+    let [from, to] = bounds(filter, runs);
     let window = |run: &Run| {
         let to = to.map_or(u64::MAX, |to| to.in_run(run));
         let end = to.min(run.times.map_or(0, |(_, last)| last));
@@ -75,9 +74,31 @@ pub(super) fn of_runs(filter: &Filter, runs: &[Run]) -> Result<Vec<Window>, Erro
     Ok(windows)
 }
 
+fn bounds(filter: &Filter, runs: &[Run]) -> [Option<Bound>; 2] {
+    let from = filter.from.as_ref().map(|from| Bound::new(from, runs, None));
+    [from, filter.to.as_ref().map(|to| Bound::new(to, runs, from))]
+}
+
+/// The time that `runs` cover, if a time of day in `filter` is well outside that. It may have been
+/// meant as minutes and seconds.
+pub(super) fn missed_by_clock(filter: &Filter, runs: &[Run]) -> Option<String> {
+    let ([start, end], slack) = (unix_span(runs), 60 * SECOND);
+    let mut times = [&filter.from, &filter.to].into_iter().zip(bounds(filter, runs));
+    let is_outside = times.any(|it| match it {
+        (Some(Time::OfDay { .. }), Some(Bound::Unix(it))) => it < start - slack || end + slack < it,
+        _ => false,
+    });
+    is_outside.then(|| extent(filter, runs))
+}
+
 /// The time that `runs` cover, in the terms that `filter` uses.
 fn extent(filter: &Filter, runs: &[Run]) -> String {
-    if let Some(Time::OfDay { utc_offset, .. }) = filter.from.or(filter.to) {
+    let first = filter.from.iter().chain(&filter.to).find(|it| !matches!(it, Time::SinceStart(_)));
+    if let Some(time @ Time::Date { since_1970, .. }) = first {
+        let [start, end] = unix_span(runs).map(|it| (it - i128::from(nanos(*since_1970))) / SECOND);
+        return format!("the recording is from {start:+} to {end:+} seconds after {time}");
+    }
+    if let Some(&Time::OfDay { utc_offset, .. }) = first {
         let [start, end] = unix_span(runs).map(|unix| {
             let seconds = (unix / SECOND) as i64;
             let clock =
@@ -113,12 +134,12 @@ enum Bound {
 }
 
 impl Bound {
-    /// A time of day is on the first day that puts it after the time of day `after`. Without one, it is
-    /// on the last day that puts it inside the recording, or else nearest to that.
-    fn new(time: Time, runs: &[Run], after: Option<Self>) -> Self {
-        let (clock, utc_offset) = match time {
+    /// A time of day is on a day that puts it inside the recording, or else nearest to that. Of several
+    /// such days it is on the first that puts it after the time `after`, or else on the last.
+    fn new(time: &Time, runs: &[Run], after: Option<Self>) -> Self {
+        let (clock, utc_offset) = match *time {
             Time::SinceStart(time) => return Self::SinceStart(nanos(time)),
-            Time::Unix(time) => return Self::Unix(nanos(time).into()),
+            Time::Date { since_1970, .. } => return Self::Unix(nanos(since_1970).into()),
             Time::OfDay { clock, utc_offset } => (i128::from(nanos(clock)), utc_offset),
         };
         let offset = |unix: i128| i128::from(utc_offset((unix / SECOND) as i64)) * SECOND;
@@ -127,11 +148,12 @@ impl Bound {
             [1, 0, -1].map(|days| today + days * DAY).map(|it| it - offset(it - offset(it)))
         };
         let [start, end] = unix_span(runs);
+        let distance = |it: i128| (start - it).max(it - end).max(0);
         let chosen = match after {
             Some(Self::Unix(after)) => {
-                days_around(after).into_iter().filter(|&it| it > after).min()
+                days_around(after).into_iter().min_by_key(|&it| (distance(it), it < after, it))
             }
-            _ => days_around(end).into_iter().min_by_key(|&it| (start - it).max(it - end).max(0)),
+            _ => days_around(end).into_iter().min_by_key(|&it| distance(it)),
         };
         Self::Unix(chosen.unwrap_or(end))
     }

@@ -92,6 +92,11 @@ impl Run {
         Some(Pace { nanos, periods })
     }
 
+    pub(crate) fn end(&self) -> RunEnd {
+        let time = self.times.map_or(0, |(_, last)| last);
+        RunEnd { time, is_recorded: self.ended, rounds: self.rounds }
+    }
+
     pub(super) fn has_segments(&self) -> bool {
         self.segment.is_some()
     }
@@ -126,6 +131,14 @@ pub(crate) struct SliceTicks {
     pub(crate) late: u64,
     /// Those before the slice's start that are in its `late`, or in a later slice's.
     pub(crate) late_before: u64,
+}
+
+/// What a run's last segment says of the whole run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RunEnd {
+    time: u64,
+    is_recorded: bool,
+    rounds: Option<Rounds>,
 }
 
 /// Some nanoseconds, and the base periods in them. Neither is 0.
@@ -218,6 +231,19 @@ impl Tables {
             self.runs.push(Run { began, times, ..Run::default() });
         }
         RunId::at(self.runs.len() - 1)
+    }
+
+    /// The latest time in the run being read.
+    pub(crate) fn time(&self) -> u64 {
+        self.open_run().map_or(0, |run| run.end().time)
+    }
+
+    /// Leaves out the rest of the run being read.
+    pub(crate) fn skip_to(&mut self, end: RunEnd) {
+        let run = self.current_run();
+        let run = &mut self.runs[run.index()];
+        run.reach(end.time);
+        (run.ended, run.rounds) = (end.is_recorded, end.rounds);
     }
 
     pub(crate) fn is_in_run(&self) -> bool {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::samples::{Context, ContextCell, ContextId, Place, Samples, VmFacts};
 use super::stacks::{Frame, Stack, Stacks};
-use super::stalls::Stalls;
+use super::stalls::{Doing, Stalls};
 use super::timeline::{Log, Settled};
 use super::totals::{Subject, Totals};
 use super::{Total, Weight, pruning};
@@ -173,27 +173,29 @@ impl Gathering {
             self.end_in(context, stack, weight);
             if let Some(stretch) = leaf.stretch {
                 let function = leaf.code.map(|(_, frame)| frame.function);
-                self.stalls.add((vm, stretch), ticks, self.work(stack, function));
+                self.stalls.add((vm, stretch), ticks, self.doing(stack, function));
             }
         }
     }
 
-    /// The innermost frame of a recent stack that is `function`, or else any, and its caller.
+    /// What a recent stack is doing, if `function` is the script's innermost on it.
     #[inline]
-    fn work(&self, stack: Stack, function: Option<FunctionId>) -> (FunctionId, Option<FunctionId>) {
-        let mut link = self.recent.link(stack);
-        while function.is_some_and(|it| it != link.frame.function) && link.caller != Stack::EMPTY {
-            link = self.recent.link(link.caller);
-        }
-        let caller = (link.caller != Stack::EMPTY).then(|| self.recent.link(link.caller).frame);
-        (link.frame.function, caller.map(|caller| caller.function))
+    fn doing(&self, stack: Stack, function: Option<FunctionId>) -> Doing {
+        let stacks = std::iter::successors(Some(stack), |&it| Some(self.recent.link(it).caller));
+        let mut frames = stacks
+            .take_while(|&it| it != Stack::EMPTY)
+            .map(|it| self.recent.link(it).frame.function);
+        let leaf = self.recent.link(stack).frame.function;
+        let function = function.unwrap_or(leaf);
+        frames.find(|&it| it == function);
+        Doing { function, leaf, caller: frames.find(|&it| it != function) }
     }
 
     /// Whether the filter lets `count` samples with this stack pass.
     fn has_stack(&mut self, tables: &Tables, stack: Stack, count: u64) -> bool {
         for (_, link) in self.recent.from(self.marks.len()) {
             let outer = self.marks[link.caller.index()];
-            self.marks.push(self.selection.mark(outer, &tables[link.frame.function]));
+            self.marks.push(self.selection.mark(tables, outer, link.frame.function));
         }
         let marks = self.marks[stack.index()];
         self.samples.in_doubt += if self.selection.is_in_doubt(marks) { count } else { 0 };

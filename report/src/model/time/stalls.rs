@@ -1,6 +1,7 @@
 //! The longest stretches in which a VM never waited, and so served nothing else.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
@@ -33,7 +34,9 @@ impl Stall {
 pub struct Work {
     /// The function.
     pub function: FunctionId,
-    /// The function that called it most, by time, if any did.
+    /// The native function or helper that has most of its time, if one does.
+    pub within: Option<FunctionId>,
+    /// The other function that called it most, by time, if any did.
     pub caller: Option<FunctionId>,
     /// Its samples.
     pub weight: Weight,
@@ -53,24 +56,35 @@ pub(super) struct Stalls {
 struct Stretch {
     from: u64,
     to: u64,
-    /// By function and caller.
-    work: FxHashMap<(FunctionId, Option<FunctionId>), Weight>,
+    work: FxHashMap<Doing, Weight>,
+}
+
+/// What a sample in a stretch found.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Doing {
+    /// The script's innermost function, or without one the leaf.
+    pub(super) function: FunctionId,
+    /// The innermost frame's function.
+    pub(super) leaf: FunctionId,
+    pub(super) caller: Option<FunctionId>,
+}
+
+/// The key that has most of the weight of `parts`, and that weight.
+fn heaviest<K: Ord + Copy>(parts: &[(Doing, Weight)], key: fn(Doing) -> K) -> (K, Weight) {
+    let mut weights = BTreeMap::<K, Weight>::new();
+    parts.iter().for_each(|&(doing, weight)| *weights.entry(key(doing)).or_default() += weight);
+    weights.into_iter().max_by_key(|it| it.1).unwrap_or((key(parts[0].0), Weight::ZERO))
 }
 
 impl Stalls {
-    /// Adds ticks that found `function`, called by `caller`, to a VM's stretch.
+    /// Adds ticks to a VM's stretch.
     #[inline]
-    pub(super) fn add(
-        &mut self,
-        stretch: (VmId, u32),
-        ticks: &Ticks,
-        work: (FunctionId, Option<FunctionId>),
-    ) {
+    pub(super) fn add(&mut self, stretch: (VmId, u32), ticks: &Ticks, doing: Doing) {
         let (from, to) = (ticks.start(), ticks.times.1);
         let new = || Stretch { from, to, work: FxHashMap::default() };
         let stretch = self.stretches.entry(stretch).or_insert_with(new);
         (stretch.from, stretch.to) = (stretch.from.min(from), stretch.to.max(to));
-        *stretch.work.entry(work).or_default() += ticks.weight();
+        *stretch.work.entry(doing).or_default() += ticks.weight();
     }
 
     #[inline]
@@ -98,11 +112,14 @@ impl Stalls {
         self.trim(|_, _| false);
         for ((vm, _), Stretch { from, to, work }) in self.stretches.drain() {
             let run = &tables[tables[vm].run];
-            let mut calls = Vec::from_iter(work);
-            calls.sort_unstable_by_key(|&((function, caller), it)| (function, Reverse(it), caller));
-            let work = calls.chunk_by(|a, b| a.0.0 == b.0.0).map(|calls| {
-                let weight = calls.iter().map(|call| call.1).sum::<Weight>().timed(run.period);
-                Work { function: calls[0].0.0, caller: calls[0].0.1, weight }
+            let mut parts = Vec::from_iter(work);
+            parts.sort_unstable();
+            let work = parts.chunk_by(|a, b| a.0.function == b.0.function).map(|parts| {
+                let (function, all) = (parts[0].0.function, parts.iter().map(|it| it.1).sum());
+                let (leaf, in_leaf) = heaviest(parts, |it| it.leaf);
+                let within = (leaf != function && in_leaf.share(all) > 0.5).then_some(leaf);
+                let (caller, _) = heaviest(parts, |it| it.caller);
+                Work { function, within, caller, weight: all.timed(run.period) }
             });
             let mut work = Vec::from_iter(work);
             work.sort_by_key(|it| Reverse(it.weight));

@@ -81,6 +81,12 @@ impl Sum for Weight {
     }
 }
 
+/// Whether a thread with this status is known to have had no CPU.
+#[inline]
+pub(crate) fn is_off_cpu(status: Status) -> bool {
+    matches!(status, Status::Waiting | Status::Preempted)
+}
+
 /// Some samples, and the part of them that was neither waiting nor preempted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Total {
@@ -93,8 +99,7 @@ pub struct Total {
 impl Total {
     /// Samples whose thread had this `status`.
     pub(crate) fn new(status: Status, all: Weight) -> Self {
-        let off_cpu = matches!(status, Status::Waiting | Status::Preempted);
-        Self { all, on_cpu: if off_cpu { Weight::ZERO } else { all } }
+        Self { all, on_cpu: if is_off_cpu(status) { Weight::ZERO } else { all } }
     }
 
     /// See [`Weight::timed`].

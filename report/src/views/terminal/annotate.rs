@@ -11,7 +11,7 @@ use super::heading;
 use super::layout::Column::{self, Left, Right};
 use super::layout::{Page, Table, Tone};
 use crate::model::counts::FunctionCounts;
-use crate::model::pattern::Pattern;
+use crate::model::pattern::{self, Pattern};
 use crate::model::tables::{Block, Function, FunctionId, Instruction};
 use crate::model::time::{Charge, FunctionSamples, Weight};
 use crate::{Profile, text};
@@ -45,7 +45,17 @@ pub fn select(profile: &Profile, wanted: Option<&str>) -> Vec<FunctionId> {
     let mut found: Vec<_> = match wanted {
         None if heats.is_empty() => all.filter(|id| executed(id) != 0).collect(),
         None => all.filter(|id| !heat(id).is_zero()).collect(),
-        Some(wanted) => Pattern::select(wanted, tables, all),
+        Some(wanted) => {
+            let named = Pattern::select(wanted, tables, all.clone());
+            // A line that is in no recorded function is listed with its file's top level.
+            match pattern::place(wanted).filter(|_| named.is_empty()) {
+                Some((file, _)) => {
+                    let top_levels = all.filter(|&id| tables[id].name == Function::TOP_LEVEL);
+                    Pattern::select(file, tables, top_levels)
+                }
+                None => named,
+            }
+        }
     };
     found.sort_by_cached_key(|id| Reverse((heat(id), executed(id))));
     found

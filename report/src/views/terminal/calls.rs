@@ -50,10 +50,7 @@ pub fn write(
         let more = text::counted((functions.len() - top) as u64, "more function");
         page.note(format_args!("That name fits {more}; give FILE:LINE, or a higher --top."))?;
     }
-    if profile.vms.iter().all(|it| !it.stacks) {
-        page.note("The recording has no call stacks. Record it without --no-stacks.")?;
-    }
-    heading::borrowed(profile, page)
+    heading::callers(profile, page)
 }
 
 /// Writes `calls` under a heading, each with the function at its other end.
@@ -83,9 +80,5 @@ fn write_calls(
     if calls.iter().map(|(_, call)| call.total.all).sum::<Weight>().samples > of.total.samples {
         page.note("A recursion has several of these on one stack, so they add up to over 100%.")?;
     }
-    match calls.len().saturating_sub(top) {
-        0 => Ok(()),
-        more => page
-            .note(format_args!("And {} more; raise --top to see them.", text::count(more as u64))),
-    }
+    page.left_out(calls.len().saturating_sub(top))
 }

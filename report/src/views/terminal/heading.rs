@@ -20,7 +20,9 @@ pub(super) fn selection(profile: &Profile, page: &mut Page<'_>) -> io::Result<()
     }
     let whole = text::duration(runs.iter().map(|run| run.nanos() as f64).sum());
     let in_each = if filter.has_window() && runs.len() > 1 { " in each run" } else { "" };
-    page.line(Tone::Plain, format_args!("Selected by {filter}{in_each}, from {whole} recorded"))
+    page.line(Tone::Plain, format_args!("Selected by {filter}{in_each}, from {whole} recorded"))?;
+    let mut guesses = profile.figures.selection.guesses.iter();
+    guesses.try_for_each(|(word, names)| page.note(format_args!("{word} is taken for {names}")))
 }
 
 pub(super) fn caveats(profile: &Profile, topics: &[Topic], page: &mut Page<'_>) -> io::Result<()> {
@@ -28,6 +30,17 @@ pub(super) fn caveats(profile: &Profile, topics: &[Topic], page: &mut Page<'_>) 
         page.line(Tone::Warning, &caveat.problem)?;
         page.line(Tone::Plain, format_args!("  {}", caveat.remedy))
     })
+}
+
+/// Writes why a view of callers has none, or else how many samples have those of another moment.
+pub(super) fn callers(profile: &Profile, page: &mut Page<'_>) -> io::Result<()> {
+    if profile.states.running().is_zero() {
+        page.note("No sample found a script running.")
+    } else if profile.vms.iter().all(|it| !it.stacks) {
+        page.note("The recording has no call stacks. Record it without --no-stacks.")
+    } else {
+        borrowed(profile, page)
+    }
 }
 
 /// Writes how many samples have the callers of another moment, if any do.
@@ -59,7 +72,7 @@ fn first_line(profile: &Profile) -> String {
     let samples = text::counted(taken, "sample");
     let sampling = match (hz_asked, hz_achieved) {
         (Some(0), _) if taken == 0 => "sampling off".into(),
-        (_, None) if taken == 0 => "no samples".into(),
+        _ if taken == 0 => "no samples".into(),
         (_, None) => samples,
         (None, Some(achieved)) if by_hand => {
             format!("{samples} at {} Hz (ticked by hand)", hz(achieved))
@@ -76,7 +89,10 @@ fn first_line(profile: &Profile) -> String {
         missed => format!(", {} missed", text::count(missed)),
     };
     let wall = text::duration(nanos as f64);
-    let cpu = cpu_nanos.map(|cpu| format!(" ({} CPU)", text::duration(cpu as f64)));
+    let cpu = match profile.filter().cpu {
+        true => Some(" on a CPU".into()),
+        false => cpu_nanos.map(|cpu| format!(" ({} CPU)", text::duration(cpu as f64))),
+    };
     let processes = match processes > runs.len() {
         true => format!(" in {} processes", text::count(processes as u64)),
         false => String::new(),

@@ -132,6 +132,14 @@ impl<'a> Page<'a> {
         self.line(Tone::Faint, format_args!("  {text}"))
     }
 
+    /// Says how many rows the table before it has no room for, if any.
+    pub fn left_out(&mut self, rows: usize) -> io::Result<()> {
+        match crate::text::count(rows as u64) {
+            _ if rows == 0 => Ok(()),
+            rows => self.note(format_args!("And {rows} more; raise --top to see them.")),
+        }
+    }
+
     /// Leaves one empty line, except at the top.
     pub fn gap(&mut self) -> io::Result<()> {
         if std::mem::replace(&mut self.blank, true) { Ok(()) } else { writeln!(self.out) }

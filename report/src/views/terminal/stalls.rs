@@ -6,6 +6,7 @@ use super::cells::share;
 use super::heading;
 use super::layout::Column::{Left, Right};
 use super::layout::{Page, Table, Tone};
+use crate::model::tables::FunctionId;
 use crate::{Profile, Topic, text};
 
 /// The most functions shown for a stall, and the least share of any but the first.
@@ -22,8 +23,9 @@ pub fn write(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<(
     };
     let tables = &profile.tables;
     let figures = ["Length", "From", "To", "VM", "Share"].map(Right);
-    let mut table =
-        Table::new(figures.into_iter().chain(["Function", "Where", "Called by"].map(Left)));
+    let mut table = Table::new(
+        figures.into_iter().chain(["Function", "Where", "Called by", "Mostly in"].map(Left)),
+    );
     for stall in profile.stalls.iter().take(top) {
         let vm = (profile.vms.len() > 1).then(|| tables[stall.vm].number.to_string());
         let [from, to] = [stall.from, stall.to].map(|time| format!("{:.4}", time as f64 / 1e9));
@@ -33,12 +35,15 @@ pub fn write(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<(
             if times.is_none() && work.weight.share(stall.weight) < LEAST {
                 break;
             }
-            let (function, caller) = (&tables[work.function], work.caller.map(|it| &tables[it]));
+            let function = &tables[work.function];
+            let name =
+                |it: Option<FunctionId>| it.map(|it| tables[it].name.clone()).unwrap_or_default();
             table.row(times.take().unwrap_or_default().into_iter().chain([
                 share(work.weight, stall.weight),
                 function.name.clone(),
                 function.place(),
-                caller.map(|it| it.name.clone()).unwrap_or_default(),
+                name(work.caller),
+                name(work.within),
             ]));
         }
     }

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::io;
 
+use opscope_format::Flags;
+
 use super::cells::{samples, share, time};
 use super::layout::Column::{Left, Right};
 use super::layout::{Page, Table, Tone};
@@ -38,7 +40,7 @@ pub fn write(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<(
         page.line(Tone::Faint, cost)?;
     }
     page.table(&states(profile))?;
-    page.table(&vms(profile, top))?;
+    vms(profile, top, page)?;
     let (running, on_cpu) = (profile.tree.total(), profile.states.on_cpu());
     if on_cpu.is_zero() || on_cpu.share(running) >= 0.5 {
         Ranking { profile, top, part: Part::All, whole: running }.write(page)?;
@@ -55,6 +57,9 @@ pub fn write(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<(
         page.note("The code has no line information. Load it with that, not stripped.")?;
     }
     page.table(&opcodes(profile, top))?;
+    if profile.opcodes.iter().any(|it| !it.all.is_zero()) {
+        page.note("Opcodes are the VM's instructions. Of VM leaves out host and idle time.")?;
+    }
     page.table(&counts::pairs(profile, top))?;
     page.table(&flags(profile))?;
     page.table(&labels(profile, top))?;
@@ -102,7 +107,7 @@ fn states(profile: &Profile) -> Table<'static> {
     table
 }
 
-fn vms(profile: &Profile, top: usize) -> Table<'static> {
+fn vms(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<()> {
     let mut table = Table::new([
         Right("Share"),
         Right("Samples"),
@@ -114,7 +119,7 @@ fn vms(profile: &Profile, top: usize) -> Table<'static> {
     let running = profile.states.running();
     let mut vms: Vec<_> = profile.vms.iter().filter(|it| !it.states.total().is_zero()).collect();
     if profile.vms.len() < 2 || running.is_zero() {
-        return table;
+        return Ok(());
     }
     vms.sort_by_key(|vm| Reverse(vm.states.running()));
     let tables = &profile.tables;
@@ -129,17 +134,27 @@ fn vms(profile: &Profile, top: usize) -> Table<'static> {
             tables[it.vm].name.clone(),
         ]);
     }
-    table
+    page.table(&table)?;
+    page.left_out(vms.len().saturating_sub(top))
 }
 
-/// The samples that functions and lines are ranked by.
+/// The samples that a ranking of functions and lines shows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Part {
     All,
-    /// These rows show all their samples, and the part that was waiting or preempted.
     OffCpu,
-    /// These rows show no other samples.
     OnCpu,
+}
+
+impl Part {
+    /// This part of `all` samples, of which some were `on_cpu`.
+    fn of(self, all: Weight, on_cpu: Weight) -> Weight {
+        match self {
+            Self::All => all,
+            Self::OffCpu => all - on_cpu,
+            Self::OnCpu => on_cpu,
+        }
+    }
 }
 
 /// The top functions and lines, with shares of `whole`.
@@ -161,13 +176,8 @@ impl Ranking<'_> {
         page.table(&self.lines())
     }
 
-    /// The first of `rows` by the ranked part of the samples that `weights` gives: all, and on the CPU.
-    fn rank<'r, T>(&self, rows: &'r [T], weights: impl Fn(&T) -> (Weight, Weight)) -> Vec<&'r T> {
-        let ranked = |row: &T| match (self.part, weights(row)) {
-            (Part::All, (all, _)) => all,
-            (Part::OffCpu, (all, on_cpu)) => all - on_cpu,
-            (Part::OnCpu, (_, on_cpu)) => on_cpu,
-        };
+    /// The first of `rows` by their `ranked` samples.
+    fn rank<'r, T>(&self, rows: &'r [T], ranked: impl Fn(&T) -> Weight) -> Vec<&'r T> {
         let least = if self.part == Part::OffCpu { FEW_OFF_CPU } else { 0.0 };
         let is_shown = |weight: Weight| !weight.is_zero() && weight.share(self.whole) >= least;
         let mut rows: Vec<_> = rows.iter().filter(|row| is_shown(ranked(row))).collect();
@@ -178,7 +188,7 @@ impl Ranking<'_> {
 
     /// A row's share and samples, and then its shares waiting and preempted.
     fn cells(&self, charge: &Charge) -> ([String; 2], [String; 2]) {
-        let shown = if self.part == Part::OnCpu { charge.on_cpu() } else { charge.all };
+        let shown = self.part.of(charge.all, charge.on_cpu());
         let preempted = self.profile.states.preempted.unwrap_or_default();
         let preempted_matters =
             self.part == Part::OffCpu || preempted.share(self.whole) >= FEW_PREEMPTED;
@@ -198,12 +208,12 @@ impl Ranking<'_> {
             return table;
         }
         let weights = |it: &FunctionSamples| match order {
-            Order::Own => (it.own.all, it.own.on_cpu()),
-            Order::Total => (it.total, it.total_on_cpu),
+            Order::Own => self.part.of(it.own.all, it.own.on_cpu()),
+            Order::Total => self.part.of(it.total, it.total_on_cpu),
         };
         for it in self.rank(functions, weights) {
             let ((own, off_cpu), function) = (self.cells(&it.own), &tables[it.function]);
-            let total = if self.part == Part::OnCpu { it.total_on_cpu } else { it.total };
+            let total = self.part.of(it.total, it.total_on_cpu);
             let figures = own.into_iter().chain([share(total, self.whole)]).chain(off_cpu);
             table.row(figures.chain([function.name.clone(), function.place()]));
         }
@@ -214,10 +224,11 @@ impl Ranking<'_> {
         let Profile { lines, tables, .. } = self.profile;
         let figures = ["Share", "Samples", "Host", "Waiting", "Preempted"].map(Right);
         let mut table = Table::new(figures.into_iter().chain([Left("Line"), Left("Source")]));
-        for it in self.rank(lines, |it: &LineSamples| (it.charge.all, it.charge.on_cpu())) {
+        for it in
+            self.rank(lines, |it: &LineSamples| self.part.of(it.charge.all, it.charge.on_cpu()))
+        {
             let ((own, off_cpu), function) = (self.cells(&it.charge), &tables[it.function]);
-            let host =
-                if self.part == Part::OnCpu { it.charge.host_on_cpu } else { it.charge.host };
+            let host = self.part.of(it.charge.host, it.charge.host_on_cpu);
             let source = function.source.and_then(|source| tables[source].line_bytes(it.line));
             let source = text::excerpt(source.unwrap_or_default().trim_ascii(), EXCERPT);
             let figures = own.into_iter().chain([share(host, self.whole)]).chain(off_cpu);
@@ -252,13 +263,14 @@ fn flags(profile: &Profile) -> Table<'static> {
     if matches!(&profile.flags[..], [only] if only.name.is_none()) {
         return table;
     }
+    let unnamed = |flag| if flag == Flags::INITIAL.bucket() { "(set from the start)" } else { "" };
     let all = profile.flags.iter().map(|it| it.weight).sum();
     for it in &profile.flags {
         table.row([
             share(it.weight, all),
             samples(it.weight),
             if it.flag == 0 { "none".into() } else { it.flag.to_string() },
-            it.name.clone().unwrap_or_default(),
+            it.name.clone().unwrap_or_else(|| unnamed(it.flag).into()),
         ]);
     }
     table

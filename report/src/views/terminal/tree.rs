@@ -46,5 +46,5 @@ pub fn write(profile: &Profile, top: Option<usize>, page: &mut Page<'_>) -> io::
         let lighter = text::counted((entries.len() - shown.len()) as u64, "lighter call");
         page.note(format_args!("Not shown: {lighter}. --top N shows the N heaviest."))?;
     }
-    heading::borrowed(profile, page)
+    heading::callers(profile, page)
 }

@@ -29,21 +29,26 @@ fn a_filter_that_leaves_nothing_tells_what_there_is() {
         ),
         (Filter { flags: words(&["3"]), ..all() }, "flags are 16, 17 (warm-up), 18"),
         (Filter { labels: routes(&["/c"]), ..all() }, "labels are route=/a, route=/b"),
-        (
-            Filter { focus: words(&["\x1bnone"]), ..all() },
-            "the recording has no function \\x1bnone",
-        ),
+        (Filter { focus: words(&["\x1bnone"]), ..all() }, "has no function \\x1bnone"),
         (Filter { focus: words(&["read"]), ignore: words(&["main"]), ..all() }, "no sample passes"),
         (Filter { vm: Some("3".into()), ..all() }, "no VM 3; it has 1 (front), 2 (back)"),
     ] {
         let refusal = refusal(&recording, filter);
         assert!(refusal.contains(expected), "{refusal}");
     }
+    // A line outside all recorded functions is not taken for the top level, which is around them all.
+    let mut script = Recording::new(1000);
+    let main = script.function("", "a.lua", 0, &[("CALL", 9)]);
+    let script = script.sample(5, Interpreter, &[main.at(0)]).finish();
+    let refusal = refusal(&script, Filter { focus: words(&["a.lua:3"]), ..all() });
+    assert!(refusal.contains("has no function a.lua:3"), "{refusal}");
+
+    let mistyped = Filter { flags: words(&["17", "typo"]), labels: routes(&["/a", "/c"]), ..all() };
+    let expected =
+        ["No selected sample has the flag typo.", "No selected sample has the label route=/c."];
+    assert_eq!(problems(&read(&recording, &mistyped)), expected);
     let ignoring = read(&recording, &Filter { ignore: words(&["none"]), ..all() });
-    assert_eq!(
-        problems(&ignoring),
-        ["The recording has no function none to focus on or to ignore."]
-    );
+    assert_eq!(problems(&ignoring), ["No sample has a function none to focus on or to ignore."]);
 }
 
 #[test]
@@ -70,7 +75,7 @@ fn a_recording_that_lacks_what_a_filter_goes_by_says_so() {
         (
             &plain,
             Filter { cpu: true, ..all() },
-            "cannot answer --cpu: it does not tell running from",
+            "cannot answer --cpu: a run does not tell running from",
         ),
         (&plain, Filter { labels: routes(&["/a"]), ..all() }, "route=/a: it has no labels"),
         (&plain, Filter { from: Some(noon), ..all() }, "--from 12:00:00: it has no time of day"),

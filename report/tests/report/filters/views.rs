@@ -35,7 +35,8 @@ fn agrees_in_the_terminal(profile: &mut Profile, report: &Value) {
     let screen = page(|page| summary::write(profile, 100, page));
     let taken = text::counted(report["samples"]["total"].as_u64().unwrap(), "sample");
     let length = text::duration(report["seconds"].as_f64().unwrap() * 1e9);
-    assert!(screen.starts_with(&format!("test: {length}, {taken} at 1,000 Hz")), "{screen}");
+    let cpu = if profile.filter().cpu { " on a CPU" } else { "" };
+    assert!(screen.starts_with(&format!("test: {length}{cpu}, {taken} at 1,000 Hz")), "{screen}");
     assert_eq!(screen.contains(&format!("Selected by {filter},")), !filter.is_empty(), "{screen}");
     let by_name = |rows: Vec<Vec<&str>>| rows.iter().map(|it| (name(it), number(it[1]))).collect();
     assert_eq!(own, by_name(table(&screen, "Self", "Function")), "{screen}");

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use opscope_format::Spot;
 use opscope_format::State::Interpreter;
+use opscope_format::record::{Clock, Opcode, Text, Vm};
 use opscope_report::synthetic::Recording;
 use opscope_report::{Filter, Options, Profile, Time, annotate};
 
 use super::server::server;
-use super::{read, seconds};
-use crate::view::{json, page};
+use super::{read, seconds, words};
+use crate::view::{json, page, problems, report, stacks};
 
 const HOUR: u64 = 3600;
 
@@ -44,6 +45,17 @@ fn a_time_of_day_is_on_the_day_of_the_recording() {
         Options { filter: Filter { from: Some(noon), ..Filter::default() }, ..Options::default() };
     let refusal = Profile::read(&night[..], &options).unwrap_err().to_string();
     assert!(refusal.ends_with("the recording is from 20:00:00 to 06:00:00"), "{refusal}");
+    let backwards = [23, 22]
+        .map(|hour| Time::OfDay { clock: Duration::from_secs(hour * HOUR), utc_offset: |_| 0 });
+    let [from, to] = backwards.map(Some);
+    let options =
+        Options { filter: Filter { from, to, ..Filter::default() }, ..Options::default() };
+    assert!(Profile::read(&night[..], &options).is_err());
+    let outside = Filter {
+        to: Some(Time::OfDay { clock: Duration::from_secs(7 * HOUR), utc_offset: |_| 0 }),
+        ..Filter::default()
+    };
+    assert!(problems(&read(&night, &outside))[0].contains("cuts off nothing"));
     // The clocks go forward at 1:00.
     let summer = |unix| if unix < 265 * HOUR as i64 { 0 } else { 3600 };
     assert_eq!(hours_between(&night, [Some(0), Some(4)], summer), 3);
@@ -66,7 +78,7 @@ fn a_call_that_outlasts_the_window_still_has_its_stack() {
     recording.ticks(5000, f.at(0)).segment().ticks(5000, f.at(0));
     recording.walk(10_000, false, &[main.at(0), f.at(0)]).sample(1, Interpreter, &[main.at(0)]);
     let filter = Filter { from: seconds(1.0), to: seconds(2.0), ..Filter::default() };
-    assert_eq!(crate::view::stacks(&read(&recording.finish(), &filter)), ["main;f 1000"]);
+    assert_eq!(stacks(&read(&recording.finish(), &filter)), ["main;f 1000"]);
 }
 
 /// A file that counts the bytes which are read after the first reading has gone through it.
@@ -84,9 +96,12 @@ impl Seek for Counted<'_> {
     }
 }
 
-/// The profile of the last half second, and the bytes that the last reading took.
 fn last_half_second(recording: &[u8]) -> (Profile, usize) {
-    let filter = Filter { last: Some(Duration::from_millis(500)), ..Filter::default() };
+    counted(recording, Filter { last: Some(Duration::from_millis(500)), ..Filter::default() })
+}
+
+/// The profile, and the bytes that the last reading took.
+fn counted(recording: &[u8], filter: Filter) -> (Profile, usize) {
     let (options, bytes) = (Options { filter, ..Options::default() }, Cell::new(0));
     let open = |_| {
         bytes.set(0);
@@ -114,5 +129,45 @@ fn a_window_of_a_file_that_is_cut_anywhere_gives_what_reading_all_gives() {
         let logged = [b"a log line\n", &recording[..length]].concat();
         let filter = Filter { from: seconds(3.2), ..Filter::default() };
         assert_eq!(json(&read(&recording[..length], &filter)), json(&read(&logged, &filter)));
+    }
+}
+
+/// A hundred segments of ten seconds. `parse` runs in the first, and `parse_header` in all.
+fn long_run() -> Vec<u8> {
+    let (mut recording, mut random) = (Recording::midway(1000, 0), fastrand::Rng::with_seed(1));
+    for segment in 0..100 {
+        recording.segment().record(Vm { vm: 0, space: 0, name: Text(b"main") });
+        for (opcode, name) in (0..).zip([b"X", b"Y"]) {
+            recording.record(Opcode { space: 0, opcode, name: Text(name) });
+        }
+        let name = if segment == 0 { "parse" } else { "parse_header" };
+        let code = recording.function(name, "lib/a.lua", 1, &[("X", 1), ("Y", 1)]);
+        (0..1000).for_each(|_| _ = recording.sample(1, Interpreter, &[code.at(random.u32(..2))]));
+        recording
+            .equal_ticks(9000, Spot::IDLE)
+            .record(Clock { time: (segment + 1) * 10_000_000_000 });
+    }
+    recording.finish()
+}
+
+#[test]
+fn a_window_stops_reading_soon_after_its_end() {
+    let (recording, all) = (long_run(), Filter::default());
+    let filter = Filter { from: seconds(25.0), to: seconds(45.0), ..all };
+    let (skipping, bytes) = counted(&recording, filter.clone());
+    assert!(bytes <= 64 << 10 && recording.len() > 128 << 10, "{bytes} of {}", recording.len());
+    assert_eq!(json(&skipping), json(&read(&[b"a log line\n", &recording[..]].concat(), &filter)));
+    assert_eq!((skipping.states.running().samples, skipping.tables.complete()), (2000, true));
+}
+
+#[test]
+fn a_name_means_the_same_in_every_window() {
+    let recording = long_run();
+    let late = |name| Filter { from: seconds(990.0), ignore: words(&[name]), ..Filter::default() };
+    assert_eq!(read(&recording, &late("parse")).states.running().samples, 1000);
+    for (name, is_a_guess) in [("header", true), ("./a.lua", false), ("lib/", false)] {
+        let profile = read(&recording, &late(name));
+        assert!(profile.states.running().is_zero(), "{name}");
+        assert_eq!(report(&profile).contains("is taken for parse_header"), is_a_guess);
     }
 }
