@@ -82,3 +82,13 @@ fn several_recordings_add_up_and_the_json_has_their_caveats() {
     assert_eq!([&report["sites"][0]["allocated"], &report["total"]["live"]], [20, 6]);
     assert!(report["caveats"][0].as_str().unwrap().contains("dropped 8"), "{report}");
 }
+
+#[test]
+fn a_heap_profile_needs_objects_and_a_filter_that_a_trace_answers() {
+    let export = "export heap --format pprof-heap -o heap.gz";
+    assert!(traced(Deaths::Untraced, END).refusal(export).contains("has only pauses"));
+    let folder = traced(Deaths::Explicit, END);
+    assert!(folder.refusal(&format!("{export} --cpu")).contains("cannot answer --cpu"));
+    folder.run(export);
+    assert!(folder.read("heap.gz").starts_with(b"\x1f\x8b"));
+}

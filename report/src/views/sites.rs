@@ -2,7 +2,7 @@
 //! whole heap.
 
 use crate::model::heap::{Counts, HeapProfile};
-use crate::model::tables::{FunctionId, Tables};
+use crate::model::tables::FunctionId;
 
 pub(super) struct SiteRow {
     /// `file:line`, or what stands in for it.
@@ -30,7 +30,7 @@ impl From<&Counts> for Allocations {
 }
 
 /// The sites of `heap`, and then the memory that belongs to no object.
-pub(super) fn rows(_: &Tables, heap: &HeapProfile) -> Vec<SiteRow> {
+pub(super) fn rows(heap: &HeapProfile) -> Vec<SiteRow> {
     let sites = heap.sites.iter().map(|row| SiteRow {
         label: row.key.to_string(),
         function: row.key.code,

@@ -75,8 +75,8 @@ pub(super) struct Log {
 impl Log {
     /// About as many samples as a viewer shows without trouble.
     const ENTRIES: usize = 1 << 20;
-    /// Intervals grow no longer once there are only this many.
-    const FEWEST_INTERVALS: u64 = 256;
+    /// Intervals grow no longer once all the samples would fill only this many.
+    const FEWEST_INTERVALS: u64 = 512;
 
     pub(super) fn new() -> Self {
         Self { settled: Vec::new(), moved: 0, grain: None, limit: Self::ENTRIES }
@@ -97,10 +97,10 @@ impl Log {
     pub(super) fn move_recent(&mut self, copies: &[Stack]) {
         self.settled[self.moved..].iter_mut().for_each(|it| it.stack = copies[it.stack.index()]);
         if self.is_full() {
-            let times = self.settled.iter().map(|it| it.time);
-            let span = times.clone().max().unwrap_or(0) - times.min().unwrap_or(0);
+            let samples: u64 = self.settled.iter().map(|it| it.count).sum();
             let mut grain = self.grain.unwrap_or(16);
-            while self.merge(grain) > Self::ENTRIES / 4 * 3 && grain < span / Self::FEWEST_INTERVALS
+            while self.merge(grain) > Self::ENTRIES / 4 * 3
+                && grain < samples / Self::FEWEST_INTERVALS
             {
                 grain *= 2;
             }

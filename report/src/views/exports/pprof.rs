@@ -172,8 +172,7 @@ impl<'a> Writer<'a> {
     }
 
     fn allocations(&mut self) -> io::Result<()> {
-        let Profile { tables, heap, .. } = self.profile;
-        for row in heap.iter().flat_map(|heap| sites::rows(tables, heap)) {
+        for row in self.profile.heap.iter().flat_map(sites::rows) {
             let location = match row.function {
                 Some(function) => self.location(Frame { function, line: row.line }),
                 None => self.new_named_location(&row.label),

@@ -69,7 +69,6 @@ impl Heap {
         heap: &HeapProfile,
         catalogue: &mut Catalogue<'_>,
     ) -> Self {
-        let tables = &profile.tables;
         let mut charted = Vec::from_iter(&heap.heaps);
         charted.sort_by_cached_key(|it| Reverse(it.points.iter().map(|point| point.bytes).max()));
         charted.truncate(MAX_VMS);
@@ -83,7 +82,7 @@ impl Heap {
             pause_times.push(Series { name, points });
         }
         let lifetimes = heap.total.as_ref().map(|all| all.lifetimes.total()).unwrap_or_default();
-        let sites = sites::rows(tables, heap).into_iter().map(|row| Site {
+        let sites = sites::rows(heap).into_iter().map(|row| Site {
             label: row.label,
             function: row.function.map(|function| catalogue.function(function)),
             line: row.line,

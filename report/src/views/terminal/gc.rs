@@ -26,7 +26,7 @@ pub fn write(profile: &Profile, rows: usize, page: &mut Page<'_>) -> io::Result<
     for (heading, figures) in overview(heap) {
         page.line(Tone::Plain, format_args!("  {heading:<12} {figures}"))?;
     }
-    let sites = sites::rows(&profile.tables, heap);
+    let sites = sites::rows(heap);
     let labels = Vec::from_iter(sites.iter().map(|site| label(&profile.tables, site)));
     let by_site = labels.iter().zip(&heap.sites).map(|(label, row)| (label, &row.counts));
     page.table(&allocation_table("allocated at", by_site, rows))?;
