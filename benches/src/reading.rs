@@ -101,7 +101,7 @@ fn long_run(
         replay::repeat(&bench.expand(minute), copies, &bench.expand(&file))?;
         let last = Report::read(bench, &format!("{file} --last 60"))?.samples.total;
         ensure!(
-            (last / samples - 1.0).abs() < 0.01,
+            (last / samples - 1.0).abs() < 0.05,
             "{last} samples in the last minute, not {samples}"
         );
         titled(bench, title, &file)

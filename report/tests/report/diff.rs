@@ -98,6 +98,19 @@ fn a_fifth_more_in_one_function_is_found_from_three_runs_a_side_and_nothing_else
 }
 
 #[test]
+fn a_change_of_a_few_time_slices_is_noise_if_the_sampler_was_crowded() {
+    for (missed, expected) in [(0, &["f", "X"][..]), (500, &[])] {
+        let [old, new] = [100, 300].map(|ticks| {
+            let mut recording = timed([100.0]);
+            let f = recording.function("f", "a", 9, &[("X", 9)]).at(0);
+            recording.missed = missed;
+            recording.equal_ticks(ticks, f).profile()
+        });
+        assert_eq!(verdicts(&old, &new), expected);
+    }
+}
+
+#[test]
 fn three_merged_runs_equal_one() {
     let (three, one) =
         (merged([990.0, 1000.0, 1010.0].map(|it| timed([it]))), merged([timed([1000.0])]));

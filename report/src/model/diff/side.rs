@@ -8,6 +8,9 @@ use crate::Profile;
 use crate::model::tables::{FunctionId, RunId, Space};
 use crate::model::time::{Context, Total, Weight};
 
+/// About how many nanoseconds a scheduler lets a thread run.
+const TIME_SLICE: f64 = 5e6;
+
 /// Nanoseconds and the samples that they come from, or else executions and no samples.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Amount {
@@ -34,7 +37,7 @@ pub(super) struct Side {
     pub(super) runs: Vec<RunId>,
     /// When each began, in nanoseconds since 1970, or 0.
     pub(super) starts: Vec<u64>,
-    /// The nanoseconds that a sample stands for at least.
+    /// The nanoseconds that an independent sample stands for at least.
     pub(super) period: f64,
     pub(super) whole: Series,
     pub(super) own: Table<FunctionId>,
@@ -44,14 +47,25 @@ pub(super) struct Side {
 
 impl Side {
     pub(super) fn new(profile: &Profile, measure: Measure) -> Self {
-        let mut side = Self { period: profile.heading.period.unwrap_or(0.0), ..Self::default() };
+        let mut side = Self::default();
         match measure {
             Measure::Cpu => side.add_samples(profile, |total| total.on_cpu),
             Measure::Wall => side.add_samples(profile, |total| total.all),
             Measure::Counts => side.add_counts(profile),
         }
+        side.period = side.effective_period(profile, measure);
         side.starts = side.runs.iter().map(|&run| profile.tables[run].unix_time).collect();
         side
+    }
+
+    /// On a crowded machine the sampler misses whole time slices, and a preempted VM stands at one
+    /// instruction for as long. Samples then come in lumps, which grow with the share of such time.
+    fn effective_period(&self, profile: &Profile, measure: Measure) -> f64 {
+        let (period, states) = (profile.heading.period.unwrap_or(0.0), &profile.states);
+        let preempted = states.preempted.filter(|_| measure == Measure::Wall).unwrap_or_default();
+        let lumped = states.missed as f64 * period + preempted.nanos as f64;
+        let share = lumped / self.whole.iter().map(|it| it.value).sum::<f64>().max(1.0);
+        period + TIME_SLICE * share.min(1.0).powi(2)
     }
 
     fn add_samples(&mut self, profile: &Profile, part: fn(Total) -> Weight) {

@@ -97,14 +97,20 @@ fn method(diff: &Diff<'_>) -> Vec<String> {
     let (least, most) = (least * 100.0, most * 100.0);
     match (diff.measure, diff.design) {
         (Measure::Counts, _) => vec![
-            "Counts are exact, and leave out native code and the collector. A margin is the spread between runs.".into(),
+            "Counts are exact, and leave out native code and the collector.".into(),
+            "If the program's work varies, give several runs a side: their spread is the margin."
+                .into(),
         ],
         (_, Design::Single) => vec![
-            format!("One run shows no spread, so margins allow {least:.0}% to {most:.0}% for a machine's usual noise."),
+            format!(
+                "One run shows no spread, so margins allow {least:.0}% to {most:.0}% for a machine's usual noise."
+            ),
             "To see smaller changes, give three runs or more a side, or compare --counts.".into(),
         ],
         (_, Design::Consecutive) => vec![
-            format!("Margins are the spread between runs, and {least:.0}% to {most:.0}% for drift in the machine's speed."),
+            format!(
+                "Margins are the spread between runs, and {least:.0}% to {most:.0}% for drift in the machine's speed."
+            ),
             "To see smaller changes, record old and new runs in turn, or compare --counts.".into(),
         ],
         (_, Design::Interleaved) => vec![format!(
