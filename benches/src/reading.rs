@@ -17,7 +17,7 @@ const QUESTIONS: [&str; 13] = [
     "report FILE",
     "report FILE --cpu",
     "report FILE --vm 1",
-    "report FILE --flag 0",
+    "report FILE --flag 16",
     "report FILE --from 10 --to 20",
     "report FILE --last 10",
     "report FILE --focus (main)",

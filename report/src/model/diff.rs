@@ -126,9 +126,10 @@ impl<'a> Diff<'a> {
         functions.sort_by(|a, b| a.own.order(&b.own));
 
         let names: BTreeSet<_> = sides.iter().flat_map(|side| side.opcodes.keys()).collect();
-        let opcodes = names.into_iter().map(|name| OpcodeChange {
-            name: name.clone(),
-            change: change(of_both(&|_, side| side.sum(&side.opcodes, [name]))),
+        let opcodes = names.into_iter().map(|name| {
+            let row = of_both(&|_, side| side.sum(&side.opcodes, [name]));
+            let change = noise.change_of_opcode(&row, &noise::without(&wholes, &row));
+            OpcodeChange { name: name.clone(), change }
         });
         let mut opcodes: Vec<_> = opcodes.collect();
         opcodes.sort_by(|a, b| a.change.order(&b.change));

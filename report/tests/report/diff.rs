@@ -69,7 +69,8 @@ fn time_is_compared_across_rates_and_noise_is_marked() {
         ("rare", 2.0, true),
     ];
     assert_eq!(changes(&diff), expected);
-    assert_eq!(Vec::from_iter(diff.opcodes.iter().map(|it| &*it.name)), expected.map(|it| it.0));
+    // An opcode's time can double with the place of the sampler.
+    assert_eq!(verdicts(&old, &new), ["worse", "gone", "GONE"]);
     let shown = page(|page| diff::write(&diff, 10, page));
     assert!(shown.contains("100 ms   200 ms   +100 ms  +100.0%"), "{shown}");
     assert!(shown.contains("25% to 50% for a machine's usual noise"), "{shown}");
@@ -94,7 +95,7 @@ fn a_fifth_more_in_one_function_is_found_from_three_runs_a_side_and_nothing_else
         verdicts(&old, &new)
     });
     let found = Vec::from_iter(found.filter(|it| !it.is_empty()));
-    assert!(found.len() >= 36 && found.iter().all(|it| *it == ["f1", "F1"]), "{found:?}");
+    assert!(found.len() >= 36 && found.iter().all(|it| *it == ["f1"]), "{found:?}");
 }
 
 #[test]
@@ -150,14 +151,14 @@ fn a_change_in_everything_may_be_the_machine_unless_the_runs_took_turns() {
     assert_eq!(Diff::new(&old, &new, Measure::Cpu).design, Design::Consecutive);
     assert_eq!(verdicts(&old, &new), [""; 0]);
     let (old, new) = (side(1000.0, [1, 3, 5]), side(1200.0, [2, 4, 6]));
-    assert_eq!(verdicts(&old, &new), ["f0", "f1", "F0", "F1", "whole"]);
+    assert_eq!(verdicts(&old, &new), ["f0", "f1", "whole"]);
 }
 
 #[test]
 fn the_gate_sees_a_function_that_stands_out_where_the_whole_does_not() {
     let side = |first: f64| merged([0.9, 1.0, 1.1].map(|it| timed([first * it, 1000.0 * it])));
     let (old, new) = (side(1000.0), side(1200.0));
-    assert_eq!(verdicts(&old, &new), ["f0", "F0"]);
+    assert_eq!(verdicts(&old, &new), ["f0"]);
     let diff = Diff::new(&old, &new, Measure::Cpu);
     assert!(diff.has_grown_over(0.09) && !diff.has_grown_over(0.11));
     let (old, new) = (merged([timed([1000.0])]), merged([timed([1200.0])]));

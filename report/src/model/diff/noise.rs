@@ -15,6 +15,9 @@ const LEAST_REST: f64 = 0.05;
 /// The share by which a row may part from the rest of the program, since a busy machine does not slow
 /// all code alike.
 const UNEVEN_DRIFT: f64 = 0.1;
+/// The share of the whole that can move between neighbouring instructions from one run to the next,
+/// with the CPU that the sampler is on.
+const SKID: f64 = 0.1;
 
 /// How the runs of a comparison were made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +102,13 @@ impl Noise {
         let change = self.change_of_whole(row, rest);
         let relative = self.relative_margin(&self.test(row), rest);
         Change { margin: relative.map_or(change.margin, |it| it.min(change.margin)), ..change }
+    }
+
+    /// The same for an opcode, which can gain as much time again from its neighbours.
+    pub(super) fn change_of_opcode(&self, row: &Row, rest: &Row) -> Change {
+        let change = self.change(row, rest);
+        let skid = change.old.min(change.new).min(SKID * self.whole[0]);
+        Change { margin: change.margin + if self.is_exact { 0.0 } else { skid }, ..change }
     }
 
     /// The change in a figure by itself. `rest` only tells whether the machine may have caused it.
