@@ -95,6 +95,11 @@ impl Listener {
         Ok((Self(socket), door))
     }
 
+    /// Refuses further connections. Those that wait can still be taken.
+    pub(crate) fn shut(&self) {
+        let _ = net::shutdown(&self.0, net::Shutdown::Read);
+    }
+
     /// The next fork of a process that `is_followed`, or `None` if no connection waits.
     pub(crate) fn next(&self, is_followed: impl Fn(u32) -> bool) -> Option<Arrival> {
         loop {

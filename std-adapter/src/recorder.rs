@@ -35,7 +35,7 @@ mod writer;
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread::{JoinHandle, Thread};
 use std::time::Duration;
 
@@ -82,8 +82,14 @@ impl Recorder {
     pub(crate) fn start_sampling(self: &Arc<Self>) -> io::Result<()> {
         if self.plan.is_timed() {
             let recorder = self.clone();
-            let run = move || timer::run(&recorder.plan, &recorder.sampler, &recorder.stopping);
-            let handle = thread::spawn("opscope-sampler", run)?;
+            let (started, has_started) = mpsc::channel::<()>();
+            let handle = thread::spawn("opscope-sampler", move || {
+                thread::make_punctual();
+                drop(started);
+                timer::run(&recorder.plan, &recorder.sampler, &recorder.stopping)
+            })?;
+            // The program must not go on to forbid system calls that the thread is about to make.
+            let _ = has_started.recv();
             self.sampling_thread.get_or_init(|| handle.thread().clone());
             *hold(&self.sampling) = Some(handle);
         }
@@ -181,6 +187,12 @@ impl Recorder {
     /// Returns whether it could.
     pub(crate) fn try_finish(&self) -> bool {
         self.writer.try_lock().map(|mut writer| writer.finish(&self.sampler)).is_ok()
+    }
+
+    /// Whether the recording has ended.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn is_finished(&self) -> bool {
+        hold(&self.writer).is_finished()
     }
 
     /// Passes the packets so far to the sink, and shows `target` that the recorder is moving.

@@ -19,7 +19,7 @@ use crate::vm::registry::Registry;
 const TICKS_BETWEEN_DRAINS: u64 = 32;
 /// A recording from the environment that is dropped within this many nanoseconds of its thread's
 /// own time, before that thread has blocked or made any entry, was never given a name.
-const AT_ONCE: u64 = 50_000;
+const AT_ONCE: u64 = 1_000_000;
 
 /// A recording in progress. Dropping it stops it, and reports a failure on standard error.
 ///
@@ -208,9 +208,8 @@ impl Threads {
         let mut stage = hold(&self.stage);
         self.recorder.stop();
         self.signals[FINISH].store(true, Ordering::Release);
-        if !stage.is_recording {
-            self.registry.renew_patience();
-        }
+        // A sink that stalled earlier may have just recovered.
+        self.registry.renew_patience();
         let finished = stage.writer.is_none() || self.wait_for_writer();
         let outcome = stage.writer.take_if(|_| finished).and_then(|writer| writer.join().ok());
         if std::mem::take(&mut stage.is_recording) {

@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use libc::{SIGABRT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM};
 
-use crate::project::{OPSCOPE, Outcome, Project, Running, figure, row, run};
+use crate::project::{OPSCOPE, Outcome, Project, Running, figure, row, run, wait_until};
 
 #[test]
 fn every_way_to_exit_leaves_a_complete_recording() {
@@ -147,9 +147,9 @@ fn a_killed_or_crashed_run_keeps_its_samples_and_says_how_it_ended() {
     for signal in [SIGKILL, SIGABRT] {
         let mut running = Running::ready(&mut project.shell("ulimit -c 0; exec $0 lua main.lua"));
         // The samples reach the file while the script is blocked.
-        while !run(project.command(OPSCOPE).arg("report"), "").stdout.contains("spin") {
-            thread::sleep(Duration::from_millis(100));
-        }
+        wait_until("the samples are written", || {
+            run(project.command(OPSCOPE).arg("report"), "").stdout.contains("spin")
+        });
         match signal {
             SIGKILL => running.signal(signal),
             _ => running.send("\n"),

@@ -111,7 +111,7 @@ fn a_script_measures_its_own_sleeps() {
         "local Perf, sleep = opscope.PerfMeasurement, require('native').sleep
         print(Perf.ALL, Perf.CPU_CYCLES, Perf.CPU_MIGRATIONS, Perf.NUM_MEASURABLE_EVENTS, Perf.can_measure_something())
         local measurement = Perf.new(Perf.CONTEXT_SWITCHES)
-        measurement:start() for _ = 1, 20 do sleep(2) end measurement:stop()
+        measurement:start() for _ = 1, 30 do sleep(2) end measurement:stop()
         local switches = measurement.context_switches
         sleep(2)
         print(measurement.events_measured, switches >= 20, measurement:read('context_switches') == switches)
@@ -134,7 +134,7 @@ fn the_counters_option_adds_the_scripts_totals() {
         "--counters",
         "-lnative",
         "-e",
-        "for _ = 1, 20 do native.sleep(2) end os.exit()",
+        "for _ = 1, 30 do native.sleep(2) end os.exit()",
     ]);
     assert!(figure(&project.report()["counters"], "context_switches") >= 20);
 }

@@ -99,7 +99,7 @@ fn a_child_can_record_to_a_file_of_its_own() {
 #[test]
 fn the_ticks_of_a_stopped_process_are_missed_and_not_made_up() {
     let project = Project::new();
-    project.script("spin(0.02) print('ready') io.read()");
+    project.script("spin(0.02) print('ready') io.read() spin(0.1)");
     let mut running = Running::ready(&mut project.lua(&["--hz", "1000", "main.lua"]));
     running.signal(libc::SIGSTOP);
     thread::sleep(Duration::from_millis(600));

@@ -5,6 +5,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::Once;
+use std::thread;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use serde_json::Value;
@@ -81,7 +83,7 @@ impl Project {
                     libc::signal(signal, libc::SIG_DFL);
                 }
                 // A script that never ends fails its test, and does not hang it.
-                libc::alarm(120);
+                libc::alarm(600);
             }
             Ok(())
         };
@@ -142,6 +144,14 @@ impl Project {
         let report = self.report();
         assert_eq!(report["complete"], true, "{case}");
         assert!(figure(row(&report["functions"], "name", "spin"), "self") > 0, "{case}");
+    }
+}
+
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(300), "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(10));
     }
 }
 

@@ -5,7 +5,7 @@ use crate::project::{Outcome, Project, SPIN, figure, row};
 #[test]
 fn lines_are_right_however_the_file_is_saved() {
     let clean = format!(
-        "-- first\n-- caf\u{e9}\n{SPIN}\nspin(0.05)\nprint(debug.getinfo(1).currentline)\n"
+        "-- first\n-- caf\u{e9}\n{SPIN}\nspin(0.15)\nprint(debug.getinfo(1).currentline)\n"
     );
     let latin1: Vec<u8> = clean.chars().map(|character| character as u8).collect();
     let variants = [

@@ -136,7 +136,7 @@ impl List<'_> {
         for (ending, what, remedy) in [
             (
                 Ending::Vanished,
-                "killed, crashed or called _exit; the recording has every sample up to then",
+                "killed, crashed, called _exit or ran a very brief program; the recording has every sample up to then",
                 "To see what it ran, choose its VM with --vm.",
             ),
             (

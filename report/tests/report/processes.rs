@@ -85,7 +85,7 @@ fn each_kind_of_early_ending_has_one_line_and_the_run_stays_complete() {
     let profile = recording.profile();
     assert!(profile.tables.complete());
     let expected = [
-        "Process 101 and 1 other were killed, crashed or called _exit; the recording has every \
+        "Process 101 and 1 other were killed, crashed, called _exit or ran a very brief program; the recording has every \
          sample up to then.",
         "Process 102 was replaced by exec; the recording has every sample up to then.",
         "Process 103 was not followed to the end, after overwriting the memory shared with the \

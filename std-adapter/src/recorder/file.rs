@@ -146,9 +146,17 @@ fn claim_recording(path: &Path) -> Result<(File, bool), Error> {
 }
 
 fn lock(file: &File, path: &Path) -> Result<(), Error> {
-    // A file system without locks is no reason not to record.
-    let taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
-    if taken || !is_still_at(file, path) { Err(Error::Busy(path.to_owned())) } else { Ok(()) }
+    // A reader holds the lock for a moment, and so does another thread's child until it calls `exec`.
+    for _ in 0..30 {
+        // A file system without locks is no reason not to record.
+        if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            return is_still_at(file, path)
+                .then_some(())
+                .ok_or_else(|| Error::Busy(path.to_owned()));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Err(Error::Busy(path.to_owned()))
 }
 
 #[cfg(unix)]

@@ -118,6 +118,9 @@ impl Server {
     }
 
     fn finish(&self) -> io::Result<()> {
+        if self.is_interrupted {
+            self.turn_away_arrivals();
+        }
         self.recorder.stop();
         self.recorder.finish();
         self.recorder.write_out(&self.first);
@@ -154,6 +157,17 @@ impl Server {
         }
     }
 
+    /// Tells each process that is forked from now on that nothing records it.
+    fn turn_away_arrivals(&self) {
+        self.listener.shut();
+        let is_followed = |pid| self.followed.values().any(|it| it.pid == pid);
+        for arrival in std::iter::from_fn(|| self.listener.next(is_followed)) {
+            if let Some(Ok(region)) = arrival.child.map(|(_, file)| Region::received(file)) {
+                region.header().recorder.set(Header::RECORDER_GONE);
+            }
+        }
+    }
+
     fn admit(&mut self, parent: u32, pid: u32, file: OwnedFd) -> io::Result<()> {
         let region = Arc::new(Region::received(file)?);
         self.last_number += 1;
@@ -171,10 +185,9 @@ impl Server {
         self.recorder.add(&target);
         let waiter = thread::spawn("opscope-waiter", move || {
             standing_for_recorder(mourned.region.header(), || mourned.region.is_abandoned(true));
+            let how = if is_running(mourned.pid) { Ending::Replaced } else { Ending::Vanished };
             recorder.stop_sampling(&mourned);
-            told.get_or_init(|| {
-                if is_running(mourned.pid) { Ending::Replaced } else { Ending::Vanished }
-            });
+            told.get_or_init(|| how);
             mourned.region.header().bell.ring();
             if mourned.parent.is_none() {
                 drop(thread::spawn("opscope-waiter", move || {
@@ -191,8 +204,10 @@ impl Server {
                 };
                 recorder.follow(&followed, || ended().is_some());
                 recorder.remove(&followed, ended());
-                if ended().is_none() {
-                    // Its region is damaged. It must not wait for the recorder, and is over when it is gone.
+                // If it exits now, the first process waits for its summary.
+                let is_served = followed.parent.is_none() && recorder.is_finished();
+                if ended().is_none() && !is_served {
+                    // Its region is damaged, or the recording is over. It must not wait for the recorder.
                     followed.region.header().recorder.set(Header::RECORDER_GONE);
                     recorder.flush();
                     recorder.write_out(&followed);

@@ -124,20 +124,19 @@ impl Subject {
             Last::HadNotJoined | Last::Paused => 0,
         };
         self.period = round.period;
+        if seat.paused.get() == 0 && !seat.probe.is_idle() && !round.by_hand {
+            // This is a system call, so it comes first. Between the slot and the request, it would
+            // give a short call the time to return before the VM walks its stack.
+            threads.look(seat.thread.get(), round.now);
+        }
         if seat.paused.get() != 0 {
             (self.last, self.look) = (Last::Paused, None);
             return false;
         }
         self.last = Last::Sampled;
         self.missed += missed;
-        let is_idle = seat.probe.is_idle();
-        if is_idle && self.look.is_none() && self.extend_idle_run(seat) {
+        if seat.probe.is_idle() && self.look.is_none() && self.extend_idle_run(seat) {
             return true;
-        }
-        if !is_idle && !round.by_hand {
-            // This is a system call. Between the slot and the request, it would give a short call
-            // the time to return before the VM walks its stack.
-            threads.look(seat.thread.get(), round.now);
         }
         let read = seat.probe.tick(&space.space);
         let seen = (read.sample, seat.probe.answered());

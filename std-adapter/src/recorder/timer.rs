@@ -51,7 +51,6 @@ impl Schedule {
 
 /// Makes rounds until `stopping`, and returns the CPU time that this took.
 pub(super) fn run(plan: &Plan, sampler: &Mutex<Sampler>, stopping: &AtomicBool) -> Option<u64> {
-    super::thread::make_punctual();
     let spin = plan.hz > MAX_SLEEPING_HZ && has_spare_cpu();
     let (mut last_sampled, mut resting) = (plan.now(), false);
     let mut schedule = Schedule::new(plan.hz, last_sampled, fastrand::Rng::new());

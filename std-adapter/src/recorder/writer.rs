@@ -157,7 +157,7 @@ impl Writer {
 
     /// Ends the run, after the sampler has stopped.
     pub(super) fn finish(&mut self, sampler: &Mutex<Sampler>) {
-        if self.last_packets.is_some() {
+        if self.is_finished() {
             return;
         }
         self.timed(|writer| {
@@ -173,6 +173,10 @@ impl Writer {
         }
         self.run.out.encoder.flush();
         self.last_packets = Some(self.run.out.encoder.take());
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.last_packets.is_some()
     }
 
     /// The packets that are ready for the sink.

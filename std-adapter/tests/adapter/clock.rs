@@ -54,7 +54,8 @@ fn tell_waiting_from_work() {
     });
     let profile = take.finish();
     let [script, work, sleep] = [1, 2, 3].map(|number| line(&profile, number));
-    assert_eq!((script.host.samples, script.waiting.samples), (0, 0));
+    // A sampler that is preempted in the middle of a tick reads the status late.
+    assert!(script.host.is_zero() && script.waiting.share(script.all) < 0.1, "{script:?}");
     assert!(work.waiting.share(work.host) < 0.25, "{work:?}");
     assert!(sleep.waiting.share(sleep.host) > 0.6, "{sleep:?}");
 }

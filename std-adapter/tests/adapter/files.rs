@@ -129,7 +129,7 @@ fn a_named_recording_from_the_environment_stops_when_it_is_dropped() {
     let mut command = child::command(|| {
         let _rig = Rig::on(Profiler::global().clone());
         let recording = opscope_std::from_env().unwrap();
-        std::thread::sleep(std::time::Duration::from_millis(1));
+        std::thread::sleep(std::time::Duration::from_millis(20));
         drop(recording);
         samples("a.opscope");
     });

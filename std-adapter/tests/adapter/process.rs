@@ -124,7 +124,14 @@ fn a_forked_child_never_waits_for_its_parents_recording_and_can_make_its_own() {
         assert!(rig.vm.start_trace(Deaths::Explicit));
         // Keeps the lock busy, so that some forks come while it is held.
         let space = rig.space.clone();
-        std::thread::spawn(move || (0..200_000).for_each(|_| _ = space.native("busy")));
+        let (started, has_started) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            started.send(()).unwrap();
+            (0..200_000).for_each(|_| _ = space.native("busy"))
+        });
+        // A thread that is starting holds a lock of the standard library, which a child would inherit.
+        has_started.recv().unwrap();
+        eventually(|| std::fs::metadata(FILE).unwrap().len() != 0);
         for round in 0..6 {
             recording.tick();
             // SAFETY: the child uses only the allocator and the profiler, which both allow that.

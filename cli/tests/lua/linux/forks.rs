@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::rig::{EXACT, EXACT_HOST, HOST, SAMPLING, notes, of_processes, wait_until};
-use crate::project::{OPSCOPE, Outcome, Project, Running, figure, row, run};
+use super::rig::{EXACT, EXACT_HOST, HOST, SAMPLING, notes, of_processes};
+use crate::project::{OPSCOPE, Outcome, Project, Running, figure, row, run, wait_until};
 
 /// The report of the `index`th process alone.
 fn report_of_process(project: &Project, index: usize) -> Value {
@@ -60,7 +60,9 @@ fn children_and_grandchildren_have_their_own_samples_stacks_counts_and_objects()
         let report = report_of_process(&project, index);
         let sampled: Vec<_> = names.into_iter().filter(|it| has_samples(&report, it)).collect();
         assert_eq!((&sampled[..], remainders(&report)), (own, times));
-        assert!(has_samples(&report, "spin") && report["samples"]["unattributed"] == 0, "{report}");
+        // A tick that straddles a registration is unattributed.
+        let unattributed = figure(&report["samples"], "unattributed");
+        assert!(has_samples(&report, "spin") && unattributed <= 2, "{report}");
 
         let vm = row(&whole["vms"], "pid", ids[index].clone())["vm"].to_string();
         let heap: Value =
@@ -108,7 +110,7 @@ fn a_daemon_and_its_workers_are_recorded_after_the_command_has_returned() {
 fn a_child_that_is_replaced_or_killed_keeps_what_it_did_and_its_ending_is_told() {
     let project = Project::with_script(
         "local function work() for index = 1, 100 do local _ = index % 7 end spin(0.05) end
-        if native.fork() == 0 then work() linux.exec('sh', '-c', 'ls /proc/self/fd; sleep 1; exit 5') end
+        if native.fork() == 0 then work() linux.exec('sh', '-c', 'ls /proc/self/fd; sleep 3; exit 5') end
         print(native.wait()) io.flush()
         if native.fork() == 0 then work() linux.raise(9) end
         print(native.wait())",

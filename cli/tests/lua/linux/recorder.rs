@@ -7,8 +7,8 @@ use std::thread;
 
 use libc::{SIGCONT, SIGKILL, SIGSEGV, SIGSTOP, SIGTERM};
 
-use super::rig::{EXACT, HOST, SAMPLING, notes, of_processes, wait_until};
-use crate::project::{Outcome, Project, Running, figure, row, run};
+use super::rig::{EXACT, HOST, SAMPLING, notes, of_processes};
+use crate::project::{Outcome, Project, Running, figure, row, run, wait_until};
 
 /// Once it has read a line, it makes more events than the rings hold, loads code and forks.
 const WORK: &str = "spin(0.05) print('ready') io.read()

@@ -1,14 +1,13 @@
 //! The ways to run a script, and the recorder that a run leaves behind.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use opscope_report::{Options, Profile};
 use serde_json::Value;
 
-use crate::project::{OPSCOPE, Outcome, Project, run};
+use crate::project::{OPSCOPE, Outcome, Project, run, wait_until};
 
 // Each of these is the start of a shell command that runs a script; see `Project::under`.
 pub const LUA: &str = "lua5.4";
@@ -71,14 +70,6 @@ impl Project {
     pub fn profile(&self) -> Profile {
         Profile::read(fs::File::open(self.path("profile.opscope")).unwrap(), &Options::default())
             .unwrap()
-    }
-}
-
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(100), "gave up waiting until {what}");
-        thread::sleep(Duration::from_millis(10));
     }
 }
 
