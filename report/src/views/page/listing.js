@@ -43,7 +43,7 @@ class Listing {
       const height = Math.min(LISTING_BLOCK, count - first) * LISTING_ROW;
       const block = element("div", { "data-first": first, style: `height: ${height}px` });
       this.node.append(block);
-      if (count <= LISTING_EAGER) fill(block);
+      if (count <= LISTING_EAGER || first === 0) fill(block);
       else observer.observe(block);
     }
   }
