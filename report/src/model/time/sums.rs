@@ -63,8 +63,12 @@ impl<'a> Cells<'a> {
         self,
         cells: &'a FxHashMap<(super::ContextId, K), Weight>,
     ) -> impl Iterator<Item = (Context, K, Weight)> {
-        let all = cells.iter().map(move |(&(id, key), &it)| (self.samples.context(id), key, it));
-        all.filter(move |(context, ..)| self.vms.binary_search(&context.vm).is_ok())
+        // Cells come in no order, and a byte for each context stays in the CPU's cache.
+        let contexts = self.samples.contexts.iter();
+        let ours =
+            Vec::from_iter(contexts.map(|it| self.vms.binary_search(&it.context.vm).is_ok()));
+        let found = cells.iter().filter(move |((id, _), _)| ours[id.index()]);
+        found.map(move |(&(id, key), &it)| (self.samples.context(id), key, it))
     }
 
     fn contexts(self) -> impl Iterator<Item = (usize, &'a ContextCell)> {
