@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
@@ -82,8 +83,10 @@ test("the Firefox Profiler gives a selection's CPU time, and shows its filter", 
   const [{ cpuMs }] = viewer("thread", "list").threads;
   const { seconds } = ask("report", "search", ...filter);
   // The viewer leaves out the first sample's CPU time.
-  const missing = seconds * 1000 - cpuMs;
-  assert.ok(missing > 0 && missing < 11, `${missing} ms`);
+  const path = exported("search", "firefox", "json", ...filter);
+  const [firstMicros] = JSON.parse(readFileSync(path, "utf8")).threads[0].samples.threadCPUDelta;
+  const error = cpuMs + firstMicros / 1000 - seconds * 1000;
+  assert.ok(Math.abs(error) < 0.01, `${error} ms`);
   const notes = JSON.stringify(viewer("thread", "markers", "--search", "Selected by", "--list"));
   assert.ok(notes.includes(`Selected by ${filter.join(" ")}.`), notes);
 });
