@@ -35,7 +35,7 @@ async function load(context, recording, ...filter) {
 }
 
 for (const recording of RECORDINGS) {
-  test(`the Firefox Profiler gives the report's samples for the ${recording} recording`, async (context) => {
+  test(`the Firefox Profiler gives the report's times for the ${recording} recording`, async (context) => {
     const viewer = await load(context, recording);
     const { threads } = viewer("thread", "list");
     assert.equal(threads.length, recording === "merged" ? 2 : 1);
@@ -50,16 +50,23 @@ for (const recording of RECORDINGS) {
         "--limit",
         "0",
       );
-      assert.equal(
-        functions.reduce((sum, row) => sum + row.selfSamples, 0),
-        report.samples.total,
-      );
+      // The viewer counts base periods, of which a sample after missed ticks has several.
+      const path = exported(recording, "firefox", "json", "--vm", String(tid));
+      const period = JSON.parse(readFileSync(path, "utf8")).meta.interval / 1000;
+      const idle = functions.find((row) => row.name === "[idle]")?.selfSamples ?? 0;
+      assert.ok(idle >= report.samples.idle && idle > 0 === report.samples.idle > 0);
+      const inPeriods = report.functions.map((row) => ({
+        ...row,
+        self: Math.round(row.self_seconds / period),
+        total: Math.round(row.total_seconds / period),
+      }));
       // The command takes all before a "!" for a library, and leaves that out of `name`.
       const rows = functions.map((row) => [
         row.nameWithLibrary,
         [row.selfSamples, row.totalSamples],
       ]);
-      assert.deepEqual(Object.fromEntries(rows), expectedFunctions(report));
+      const expected = expectedFunctions({ functions: inPeriods, samples: { idle } });
+      assert.deepEqual(Object.fromEntries(rows), expected);
     }
   });
 }
