@@ -101,10 +101,12 @@ impl<'a> Writer<'a> {
         let unix_time = first.map_or(0, |(run, from)| run.unix_time.saturating_add(from));
         let (program, filter) =
             (first.map_or("opscope", |(run, _)| &run.program), profile.filter());
+        // A sample's weight is in base periods.
+        let period = heading.runs.iter().map(|&run| tables[run].period).max();
         let mut document = Document::new(
             format!("{program} {filter}").trim(),
             ReferenceTimestamp::from_duration_since_unix_epoch(Duration::from_nanos(unix_time)),
-            SamplingInterval::from_nanos(heading.period.unwrap_or(1e6).round() as u64),
+            SamplingInterval::from_nanos(period.filter(|&it| it != 0).unwrap_or(1_000_000)),
         );
         // Otherwise the viewer asks a symbol server.
         document.set_symbolicated(true);
