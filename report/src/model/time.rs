@@ -4,6 +4,7 @@
 //! sum of cells, so a function has the same self time in every view. Totals, which need whole stacks,
 //! are added up before the call tree is pruned.
 
+mod cells;
 mod gathering;
 mod outline;
 mod pruning;

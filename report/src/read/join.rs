@@ -18,6 +18,9 @@ use crate::model::time::{Frame, Gathering, Stack, Ticks};
 /// the time that a request takes to reach it.
 const REACH: usize = 4;
 
+/// The most entries that wait for a VM's first walk: about a minute of ticks at 10 kHz.
+const MOST_WITHOUT_WALK: usize = 1 << 19;
+
 /// Where the ticks of a run go once they have a stack.
 pub(super) struct Joining<'a> {
     pub(super) tables: &'a mut Tables,
@@ -150,6 +153,18 @@ impl Join {
     #[inline]
     pub(super) fn waits_before(&self, end: u64) -> bool {
         self.unanswered.ticks.front().is_some_and(|ticks| ticks.numbers.0 < end)
+    }
+
+    /// Adds the oldest ticks without callers, if so many wait that the VM must be one that never walks.
+    /// Only ticks that are kept apart for a timeline become that many.
+    pub(super) fn give_up_on_walks(&mut self, out: &mut Joining<'_>) {
+        while !self.walked
+            && self.unanswered.ticks.len() > MOST_WITHOUT_WALK
+            && let Some(ticks) = self.unanswered.ticks.pop_front()
+        {
+            self.stretch = ticks.leaf.stretch.unwrap_or(self.stretch);
+            self.give_up(out, &ticks);
+        }
     }
 
     /// Takes a walk whose `kept` outer frames are those of the walk before.

@@ -217,6 +217,7 @@ impl Sampling {
             sampling.join.unanswered.compact();
         }
         let mut out = Joining { tables, gathering: &mut self.gathering, near };
+        sampling.join.give_up_on_walks(&mut out);
         for tick in ticks {
             let mut tick = tick?;
             let periods = tick.count.saturating_mul(tick.period.into());
@@ -245,6 +246,7 @@ impl Sampling {
             }
             number = next;
         }
+        self.tidy(tables, near);
         Ok(())
     }
 

@@ -23,7 +23,7 @@ fn read(recording: &[u8]) -> Profile {
     select(recording, Filter::default())
 }
 
-fn select(recording: &[u8], filter: Filter) -> Profile {
+pub fn select(recording: &[u8], filter: Filter) -> Profile {
     let options =
         Options { filter, timeline: true, stack_lines: true, heap: true, ..Options::default() };
     Profile::read(recording, &options).unwrap()
@@ -60,13 +60,17 @@ fn add_up(stacks: impl IntoIterator<Item = (Vec<String>, u64)>) -> Stacks {
 }
 
 fn all_exports(recording: &[u8]) -> [(&'static str, Stacks); 4] {
+    exports_of(&read(recording))
+}
+
+pub fn exports_of(profile: &Profile) -> [(&'static str, Stacks); 4] {
     let exports = [
-        ("folded", folded::stacks(recording)),
-        ("firefox", firefox::stacks(recording)),
-        ("html", html::stacks(recording)),
-        ("pprof", pprof::stacks(recording)),
+        ("folded", folded::stacks(profile)),
+        ("firefox", firefox::stacks(profile)),
+        ("html", html::stacks(profile)),
+        ("pprof", pprof::stacks(profile)),
     ];
-    let total = read(recording).states.total().samples;
+    let total = profile.states.total().samples;
     for (format, stacks) in &exports {
         assert_eq!(stacks.values().sum::<u64>(), total, "{format}");
     }
@@ -216,5 +220,8 @@ fn a_long_sample_counts_once_for_each_period_where_a_format_has_no_times() {
     recording.sample(2, Interpreter, &[f.at(0)]).period = 100;
     let bytes = recording.equal_ticks(1_000_001, Spot::IDLE).finish();
     let expected = add_up([(vec!["f (a.lua:1)".into()], 5), (vec!["[idle]".into()], 100_000_100)]);
-    assert_eq!((folded::stacks(&bytes), firefox::stacks(&bytes)), (expected.clone(), expected));
+    assert_eq!(
+        (folded::stacks(&read(&bytes)), firefox::stacks(&read(&bytes))),
+        (expected.clone(), expected)
+    );
 }

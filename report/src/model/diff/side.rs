@@ -86,7 +86,7 @@ impl Side {
         {
             self.whole[at] += amount;
         }
-        for (&(context, stack), &weight) in &samples.by_stack {
+        for (context, stack, weight) in samples.by_stack.iter() {
             add(
                 &mut self.own,
                 samples.function(stack),
@@ -97,7 +97,7 @@ impl Side {
             add(&mut self.totals, function, of_run(run, total));
         }
         let lost = Space::default();
-        for (&(context, place), &weight) in &samples.by_place {
+        for (context, place, weight) in samples.by_place.iter() {
             let (Some(opcode), context) = (place.opcode, samples.context(context)) else {
                 continue;
             };

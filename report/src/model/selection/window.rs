@@ -176,7 +176,7 @@ pub(crate) struct Slices {
 }
 
 impl Slices {
-    /// There are at most about this many.
+    /// There are at most about this many, and fewer where over a hundred runs each have their own.
     const MOST: u64 = 250;
 
     pub(super) fn new(windows: &[Window], runs: &[Run]) -> Self {
@@ -185,7 +185,8 @@ impl Slices {
         let to = spans().map(|(_, to)| to).max().unwrap_or(0);
         // A slice that is shorter than a period would be empty as often as not.
         let period = runs.iter().map(|run| run.time_of(1)).max().unwrap_or(0);
-        let shortest = ((to - from) / Self::MOST).max(period);
+        let most = (100 * Self::MOST / runs.len().max(1) as u64).clamp(Self::MOST / 10, Self::MOST);
+        let shortest = ((to - from) / most).max(period);
         let mut round = (6..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
         let nanos = round.find(|&nanos| nanos >= shortest).unwrap_or(shortest);
         let start = from / nanos * nanos;

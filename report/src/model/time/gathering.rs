@@ -212,7 +212,7 @@ impl Gathering {
         weight: Weight,
     ) {
         if code.is_some() || opcode.is_some() {
-            *self.samples.by_place.entry((context, Place { code, opcode })).or_default() += weight;
+            self.samples.by_place.add(context, Place { code, opcode }, weight);
         }
     }
 
@@ -284,7 +284,7 @@ impl Gathering {
             |frame| if lines { frame } else { frame.function.into() },
         );
         for ((context, stack), weight) in self.by_recent_stack.drain() {
-            *self.samples.by_stack.entry((context, copies[stack.index()])).or_default() += weight;
+            self.samples.by_stack.add(context, copies[stack.index()], weight);
         }
         self.timeline.iter_mut().for_each(|log| log.move_recent(&copies));
         if self.samples.stacks.len() > self.limits.1 {
@@ -295,13 +295,11 @@ impl Gathering {
     fn prune(&mut self, placeholder: FunctionId) {
         let Samples { stacks, by_stack, pruned, .. } = &mut self.samples;
         let mut own = vec![0; stacks.len()];
-        by_stack.iter().for_each(|((_, stack), weight)| own[stack.index()] += weight.samples);
+        by_stack.iter().for_each(|(_, stack, weight)| own[stack.index()] += weight.samples);
         stacks.close();
         let (fewer, copies) = pruning::prune(stacks, &own, placeholder.into(), KEPT_STACKS / 2);
         (*stacks, *pruned) = (fewer, Some(placeholder));
-        for ((context, stack), weight) in std::mem::take(by_stack) {
-            *by_stack.entry((context, copies[stack.index()])).or_default() += weight;
-        }
+        by_stack.rekey(|stack| copies[stack.index()]);
         self.limits.1 = KEPT_STACKS.max(2 * stacks.len());
         self.timeline.iter_mut().for_each(|log| log.prune(&copies));
     }
@@ -316,28 +314,24 @@ impl Gathering {
                 self.samples.run_totals.push((run, function, total));
             }
         }
-        self.stalls.end_run(tables);
-        self.contexts.clear();
-    }
-
-    /// The samples in nanoseconds, once every run has ended.
-    pub(crate) fn finish(self, tables: &Tables) -> (Selection, Samples) {
-        let mut samples = self.samples;
-        let periods: Vec<_> =
-            samples.contexts.iter().map(|it| tables[tables[it.context.vm].run].period).collect();
-        for (cell, &period) in samples.contexts.iter_mut().zip(&periods) {
+        let period = tables[run].period;
+        for (context, id) in self.contexts.drain() {
+            let cell = &mut self.samples.contexts[id.index()];
             for weight in [&mut cell.weight, &mut cell.unattributed, &mut cell.borrowed] {
                 *weight = weight.timed(period);
             }
-            if cell.context.status == Status::Running {
-                samples.vms.entry(cell.context.vm).or_default().seen_running = true;
+            if context.status == Status::Running {
+                self.samples.vms.entry(context.vm).or_default().seen_running = true;
             }
         }
-        let by_stack = samples.by_stack.iter_mut().map(|(key, weight)| (key.0, weight));
-        let by_place = samples.by_place.iter_mut().map(|(key, weight)| (key.0, weight));
-        for (context, weight) in by_stack.chain(by_place) {
-            *weight = weight.timed(periods[context.index()]);
-        }
+        self.samples.by_stack.end_run(period);
+        self.samples.by_place.end_run(period);
+        self.stalls.end_run(tables);
+    }
+
+    /// The samples, once every run has ended.
+    pub(crate) fn finish(self, tables: &Tables) -> (Selection, Samples) {
+        let mut samples = self.samples;
         samples.stacks.close();
         samples.stalls = self.stalls.longest;
         let timelines = self.timeline.map(|log| log.finish(tables, |id| samples.context(id)));

@@ -3,6 +3,7 @@
 use opscope_format::{State, Status};
 use rustc_hash::FxHashMap;
 
+use super::cells::Cells;
 use super::stacks::{Stack, Stacks};
 use super::totals::Subject;
 use super::{Stall, Timeline, Total, Weight};
@@ -55,7 +56,7 @@ pub(crate) struct ContextCell {
 }
 
 /// The instruction that samples found, as far as it is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Place {
     /// Its function and offset.
     pub(crate) code: Option<(FunctionId, u32)>,
@@ -79,14 +80,14 @@ pub(crate) struct VmFacts {
     pub(crate) missed: u64,
 }
 
-/// The selected samples. While the recording is read, their weights are in base periods.
+/// The selected samples. Until their run ends, their weights are in base periods.
 #[derive(Debug, Default)]
 pub(crate) struct Samples {
     /// A context whose samples the filter leaves out is here too, with none.
     pub(crate) contexts: Vec<ContextCell>,
     /// The samples that are not idle. Each stack is also a [node](Stack::node) of the profile's tree.
-    pub(crate) by_stack: FxHashMap<(ContextId, Stack), Weight>,
-    pub(crate) by_place: FxHashMap<(ContextId, Place), Weight>,
+    pub(crate) by_stack: Cells<Stack>,
+    pub(crate) by_place: Cells<Place>,
     /// The total time of each function, for each run.
     pub(crate) run_totals: Vec<(RunId, FunctionId, Total)>,
     /// How many samples a filter on functions has judged by a stack that lacks some frames.
@@ -113,10 +114,8 @@ impl Samples {
     /// The samples by context and stack, in a fixed order. Idle ones have no stack.
     #[cfg(any(feature = "firefox", feature = "pprof"))]
     pub(crate) fn cells(&self) -> impl Iterator<Item = (Context, Option<super::NodeId>, Weight)> {
-        let mut running = Vec::from_iter(&self.by_stack);
-        running.sort_unstable_by_key(|&(key, _)| key);
         let running =
-            running.into_iter().map(|(&(id, stack), &it)| (self.context(id), stack.node(), it));
+            self.by_stack.iter().map(|(id, stack, it)| (self.context(id), stack.node(), it));
         let idle = self.contexts.iter().filter(|it| it.context.state.is_none());
         running.chain(idle.map(|it| (it.context, None, it.weight))).filter(|it| !it.2.is_zero())
     }

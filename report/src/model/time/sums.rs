@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::hash::Hash;
 
 use opscope_format::{State, Status};
 use rustc_hash::FxHashMap;
 
-use super::samples::{Context, ContextCell, Samples};
+use super::cells::Cells;
+use super::samples::{Context, ContextCell, ContextId, Samples};
 use super::totals::{Subject, Totals};
 use super::{
     Call, CallTree, Charge, FlagSamples, FunctionSamples, LabelSamples, LineSamples, OpcodeSamples,
@@ -31,7 +33,7 @@ pub(crate) struct Rows {
 
 /// The cells of some VMs, which are in the recording's order.
 #[derive(Clone, Copy)]
-struct Cells<'a> {
+struct Part<'a> {
     tables: &'a Tables,
     samples: &'a Samples,
     vms: &'a [VmId],
@@ -41,34 +43,33 @@ impl Rows {
     /// The rows of `vms`, which have all the samples.
     pub(crate) fn of_all(tables: &Tables, samples: &Samples, vms: &[VmId]) -> Self {
         let totals = samples.totals.iter().map(|(&subject, &total)| (subject, total));
-        Cells { tables, samples, vms }.rows(totals)
+        Part { tables, samples, vms }.rows(totals)
     }
 
     /// The rows of `vms`, with totals from the stacks that were kept.
     pub(crate) fn of_some(tables: &Tables, samples: &Samples, vms: &[VmId]) -> Self {
-        let cells = Cells { tables, samples, vms };
+        let part = Part { tables, samples, vms };
         let mut by_stack = vec![Total::default(); samples.stacks.len()];
-        for (context, stack, weight) in cells.of(&samples.by_stack) {
+        for (context, stack, weight) in part.of(&samples.by_stack) {
             by_stack[stack.index()] += Total::new(context.status, weight);
         }
         samples.stacks.accumulate(&mut by_stack);
         let mut totals = Totals::default();
         totals.add(&samples.stacks, &by_stack);
-        cells.rows(totals.into_iter())
+        part.rows(totals.into_iter())
     }
 }
 
-impl<'a> Cells<'a> {
-    fn of<K: Copy>(
+impl<'a> Part<'a> {
+    fn of<K: Copy + Ord + Hash>(
         self,
-        cells: &'a FxHashMap<(super::ContextId, K), Weight>,
+        cells: &'a Cells<K>,
     ) -> impl Iterator<Item = (Context, K, Weight)> {
-        // Cells come in no order, and a byte for each context stays in the CPU's cache.
-        let contexts = self.samples.contexts.iter();
-        let ours =
-            Vec::from_iter(contexts.map(|it| self.vms.binary_search(&it.context.vm).is_ok()));
-        let found = cells.iter().filter(move |((id, _), _)| ours[id.index()]);
-        found.map(move |(&(id, key), &it)| (self.samples.context(id), key, it))
+        let ids = (0..).map(ContextId).zip(&self.samples.contexts);
+        let ours = ids.filter(move |(_, cell)| self.vms.binary_search(&cell.context.vm).is_ok());
+        cells
+            .of(ours.map(|(id, _)| id))
+            .map(move |(id, key, it)| (self.samples.context(id), key, it))
     }
 
     fn contexts(self) -> impl Iterator<Item = (usize, &'a ContextCell)> {

@@ -128,12 +128,12 @@ impl<'a> Cells<'a> {
             groups[at].add(Group { weight: cell.weight, periods, missed, due, ..Group::default() });
             group_of.push(at);
         }
-        for (&(context, stack), &weight) in &samples.by_stack {
+        for (context, stack, weight) in samples.by_stack.iter() {
             let cell = stack.node().map(|node| (node.index() + 1, weight));
             groups[group_of[context.index()]].stacks.0.extend(cell);
         }
         let mut known = FxHashMap::default();
-        for (&(context, place), &weight) in &samples.by_place {
+        for (context, place, weight) in samples.by_place.iter() {
             let space = tables[samples.context(context).vm].space;
             let number = *known.entry((space, place)).or_insert_with(|| {
                 self.place(

@@ -2,9 +2,9 @@
 
 use opscope_format::heap::{Deaths, Event};
 use opscope_format::{Flags, State, Status};
-use opscope_report::Filter;
 use opscope_report::export::firefox;
 use opscope_report::synthetic::Recording;
+use opscope_report::{Filter, Profile};
 use serde_json::{Value, json};
 
 use super::{Stacks, add_up, after, every_state, labelled, select, traced};
@@ -14,8 +14,12 @@ fn export(recording: &[u8]) -> Value {
 }
 
 fn export_part(recording: &[u8], filter: Filter) -> Value {
+    write(&select(recording, filter))
+}
+
+fn write(profile: &Profile) -> Value {
     let mut out = Vec::new();
-    firefox::write(&select(recording, filter), &mut out).unwrap();
+    firefox::write(profile, &mut out).unwrap();
     serde_json::from_slice(&out).unwrap()
 }
 
@@ -36,8 +40,8 @@ fn string(thread: &Value, index: &Value) -> String {
     follow(&thread["stringArray"], index).as_str().unwrap().into()
 }
 
-pub fn stacks(recording: &[u8]) -> Stacks {
-    let document = export(recording);
+pub fn stacks(profile: &Profile) -> Stacks {
+    let document = write(profile);
     assert!(!items(&document["threads"]).is_empty(), "the viewer needs a track");
     add_up(items(&document["threads"]).iter().flat_map(|thread| {
         let (samples, callers) = (&thread["samples"], &thread["stackTable"]["prefix"]);

@@ -1,20 +1,25 @@
 //! Folded stacks.
 
 use opscope_format::State::Host;
+use opscope_report::Profile;
 use opscope_report::export::folded;
 use opscope_report::synthetic::Recording;
 
 use super::{Stacks, add_up, every_state, read};
 
 fn export(recording: &[u8]) -> String {
+    write(&read(recording))
+}
+
+fn write(profile: &Profile) -> String {
     let mut out = Vec::new();
-    folded::write(&read(recording), &mut out).unwrap();
+    folded::write(profile, &mut out).unwrap();
     String::from_utf8(out).unwrap()
 }
 
 /// Reads as flame graph tools do, which skip comments, trim, and look for a second count.
-pub fn stacks(recording: &[u8]) -> Stacks {
-    let text = export(recording);
+pub fn stacks(profile: &Profile) -> Stacks {
+    let text = write(profile);
     add_up(text.lines().filter(|line| !line.starts_with('#')).map(|line| {
         let (stack, count) = line.rsplit_once(' ').unwrap();
         assert!(

@@ -3,16 +3,21 @@
 use std::collections::BTreeMap;
 
 use opscope_format::record::{Count, Counting, Measurement, Text};
+use opscope_report::Profile;
 use opscope_report::export::html;
 use opscope_report::synthetic::Recording;
 use serde_json::{Value, json};
 
 use super::{Stacks, add_up, every_state, read, traced};
 
-/// The data of the page, up to where a browser takes it to end.
 fn export(recording: &[u8]) -> Value {
+    write(&read(recording))
+}
+
+/// The data of the page, up to where a browser takes it to end.
+fn write(profile: &Profile) -> Value {
     let mut out = Vec::new();
-    html::write(&read(recording), &mut out).unwrap();
+    html::write(profile, &mut out).unwrap();
     let page = String::from_utf8(out).unwrap();
     assert_eq!([page.matches("<script").count(), page.matches("</script").count()], [2, 2]);
     let (_, rest) = page.split_once(r#"<script id="data" type="application/json">"#).unwrap();
@@ -59,8 +64,8 @@ fn stacks_of(data: &Value, vm: Option<u64>) -> Stacks {
     add_up(found)
 }
 
-pub fn stacks(recording: &[u8]) -> Stacks {
-    stacks_of(&export(recording), None)
+pub fn stacks(profile: &Profile) -> Stacks {
+    stacks_of(&write(profile), None)
 }
 
 #[test]

@@ -71,8 +71,8 @@ impl Decoded {
     }
 }
 
-pub fn stacks(recording: &[u8]) -> Stacks {
-    let profile = Decoded::new(recording);
+pub fn stacks(profile: &Profile) -> Stacks {
+    let profile = Decoded::of(profile, pprof::write);
     assert_eq!(profile.text(0), "");
     add_up(profile.0.sample.iter().map(|sample| {
         let names = profile.frames(sample).into_iter().map(|(it, _)| profile.placed_name(it));

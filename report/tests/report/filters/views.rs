@@ -1,13 +1,15 @@
 //! Under each filter, every view has the figures of `report --json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use opscope_report::diff::{Diff, FunctionChange, Measure};
 use opscope_report::time::Order;
 use opscope_report::{Profile, annotate, calls, stalls, summary, text, tree};
 use serde_json::Value;
 
 use super::server::server;
 use super::{column, filters, read};
+use crate::exports::{exports_of, select};
 use crate::view::{json, page};
 
 /// The rows of the table whose headings start with `first` and have `other`, as their words.
@@ -78,12 +80,41 @@ fn agrees_in_the_terminal(profile: &mut Profile, report: &Value) {
     assert!(ranked.len() == total.len() && ranked.is_sorted_by(|a, b| a >= b), "{screen}");
 }
 
+fn agrees_in_the_exports(profile: &Profile, report: &Value) {
+    for (format, stacks) in exports_of(profile) {
+        let [mut own, mut total] = [const { BTreeMap::<String, u64>::new() }; 2];
+        for (stack, samples) in stacks {
+            let names = Vec::from_iter(stack.iter().map(|it| it.split(' ').next().unwrap()));
+            *own.entry(names[names.len() - 1].into()).or_default() += samples;
+            for name in BTreeSet::from_iter(names) {
+                *total.entry(name.into()).or_default() += samples;
+            }
+        }
+        let idle = [&mut own, &mut total].map(|it| it.remove("[idle]").unwrap_or(0));
+        let expected = ["self", "total"].map(|it| column(&report["functions"], "name", it));
+        assert_eq!([own, total], expected, "{format} {}", profile.filter());
+        assert_eq!(report["samples"]["idle"], idle[0], "{format} {}", profile.filter());
+    }
+}
+
+fn agrees_in_a_diff(profile: &Profile, report: &Value) {
+    let functions = Diff::new(profile, profile, Measure::Wall).functions;
+    let millis = |change: fn(&FunctionChange<'_>) -> f64| {
+        let rows = functions.iter().map(|it| (it.function.name.clone(), (change(it) / 1e6) as u64));
+        BTreeMap::from_iter(rows.filter(|row| row.1 != 0))
+    };
+    assert_eq!(millis(|it| it.own.new), column(&report["functions"], "name", "self"));
+    assert_eq!(millis(|it| it.total.unwrap().old), column(&report["functions"], "name", "total"));
+}
+
 #[test]
 fn every_view_agrees_with_the_json_under_each_filter() {
     let (recording, _) = server();
     for (filter, _) in filters() {
         let mut profile = read(&recording, &filter);
         let report = json(&profile);
+        agrees_in_a_diff(&profile, &report);
         agrees_in_the_terminal(&mut profile, &report);
+        agrees_in_the_exports(&select(&recording, filter), &report);
     }
 }
