@@ -274,7 +274,7 @@ impl Tables {
             Record::Code(code) => {
                 let (space, file) = (self.space(code.space), code.source.map(|n| self.file(n)));
                 if self.spaces[space.index()].add(&code, BlockId::at(self.blocks.len())) {
-                    self.blocks.push(Block::new(&code, space, file));
+                    self.add_block(Block::new(&code, space, file));
                 }
             }
             Record::Instruction(it) => self.amend(it.space, it.code, |block| block.add(&it)),

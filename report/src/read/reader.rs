@@ -11,7 +11,7 @@ use super::sampling::Sampling;
 use super::{File, refusals};
 use crate::model::counts::Counting;
 use crate::model::selection::Selection;
-use crate::model::tables::Tables;
+use crate::model::tables::{Tables, VmId};
 use crate::model::{Figures, heap};
 use crate::{Error, Options, Profile};
 
@@ -25,7 +25,7 @@ pub(super) trait Pass {
 
     fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed>;
 
-    /// Ends the run being read, before the tables do.
+    /// Ends the run being read, also in the tables.
     fn end_run(&mut self);
 
     /// Whether it needs the next segment, although that is after the window.
@@ -83,8 +83,6 @@ pub(super) trait Pass {
     fn close_run(&mut self) {
         if self.tables().is_in_run() {
             self.end_run();
-            let keeps_locations = self.options().heap;
-            self.tables().end_run(keeps_locations);
         }
     }
 }
@@ -127,7 +125,9 @@ impl Pass for Survey<'_> {
         Ok(())
     }
 
-    fn end_run(&mut self) {}
+    fn end_run(&mut self) {
+        self.tables.end_run(false);
+    }
 
     fn needs_more(&self) -> bool {
         false
@@ -186,6 +186,10 @@ impl Pass for Reader<'_> {
 
     fn end_run(&mut self) {
         self.sampling.end_run(&mut self.tables);
+        let (run, tables) = (self.tables.current_run(), &self.tables);
+        let vms = (0..tables.vms.len()).rev().map(VmId::at);
+        let is_traced = vms.take_while(|&vm| tables[vm].run == run).any(|vm| self.heap.has(vm));
+        self.tables.end_run(is_traced);
     }
 
     /// A call that outlasts the window gives its stack only when it returns.

@@ -218,6 +218,8 @@ impl Sampling {
         }
         let mut out = Joining { tables, gathering: &mut self.gathering, near };
         sampling.join.give_up_on_walks(&mut out);
+        // The slice of the last tick, and some times that are in it.
+        let (mut slice, mut first, mut last) = (0, u64::MAX, u64::MAX);
         for tick in ticks {
             let mut tick = tick?;
             let periods = tick.count.saturating_mul(tick.period.into());
@@ -226,10 +228,13 @@ impl Sampling {
             let is_late = tick.missed <= late;
             if earliest != 0 {
                 number = number.wrapping_add(take_up_to(&mut tick, earliest - 1).count);
-                tick.missed = tick.missed.min(tick.time.saturating_sub(earliest));
+                tick.missed =
+                    tick.missed.min(tick.time.saturating_sub(earliest).max(tick.covered()));
             }
             while tick.count != 0 && tick.time <= latest {
-                let (slice, last) = slices.map_or((0, u64::MAX), |it| it.find(window, tick.time));
+                if let Some(slices) = slices.filter(|_| !(first..=last).contains(&tick.time)) {
+                    (first, (slice, last)) = (tick.time, slices.find(window, tick.time));
+                }
                 let part = take_up_to(&mut tick, last.min(latest));
                 let taken = part.count * u64::from(part.period);
                 let uncovered = if is_late { part.missed - part.covered() } else { 0 };

@@ -189,3 +189,70 @@ fn source_reads_the_same_with_any_line_ending_mark_or_repeat() {
     let lines: Vec<_> = (0..9).filter_map(|line| profile.tables.sources[0].line(line)).collect();
     assert_eq!(lines, ["one", "two", "café", "    f\\x1b", "", "last"]);
 }
+
+/// A block whose instructions each have a text and two edges, less the records that `is_lost`.
+fn define(
+    recording: &mut Recording,
+    texts: [&[u8]; 2],
+    last_edge: u32,
+    is_lost: fn(usize) -> bool,
+) {
+    use opscope_format::record::{Code, Edge, Instruction, Record, Text};
+
+    recording.epoch += 1;
+    let (space, code, name, file) = (0, recording.epoch, Some(Text(b"f")), None);
+    let (start, length, stride, instructions, line, last_line, source) =
+        (0x1000, 2, 1, 2, 1, 1, None);
+    recording.record(Code {
+        space,
+        code,
+        start,
+        length,
+        stride,
+        instructions,
+        name,
+        file,
+        line,
+        last_line,
+        source,
+    });
+    let records = (0..).zip(texts).flat_map(|(offset, text)| {
+        let (opcode, edges, branch, counter, throws, text) =
+            (0, Some(2), true, None, None, Text(text));
+        let edge = |index, to| Record::Edge(Edge { space, code, from: offset, index, to, counter });
+        let instruction =
+            Instruction { space, code, offset, opcode, line, edges, branch, counter, throws, text };
+        [Record::Instruction(instruction), edge(0, 0), edge(1, last_edge * offset)]
+    });
+    for (_, record) in records.enumerate().filter(|&(at, _)| !is_lost(at)) {
+        recording.record(record);
+    }
+    recording.ticks(1, opscope_report::synthetic::spot(opscope_format::State::Interpreter, start));
+}
+
+#[test]
+fn a_block_that_begins_as_an_earlier_one_has_what_it_has_alone() {
+    type Variant = ([&'static [u8]; 2], u32, fn(usize) -> bool);
+    let plain: Variant = ([b"a", b"\x01"], 1, |_| false);
+    let variants: [Variant; 7] = [
+        plain,
+        ([b"a", b"\\x01"], 1, plain.2),
+        ([b"b", b"\x01"], 1, plain.2),
+        (plain.0, 0, plain.2),
+        (plain.0, 1, |at| at == 5),
+        (plain.0, 1, |at| at == 1),
+        (plain.0, 1, |at| at >= 3),
+    ];
+    let last_block = |variants: &[Variant]| {
+        let mut recording = Recording::new(1000);
+        variants
+            .iter()
+            .for_each(|&(texts, edge, is_lost)| define(&mut recording, texts, edge, is_lost));
+        recording.profile().tables.blocks.last().unwrap().instructions.clone()
+    };
+    for earlier in variants {
+        for later in variants {
+            assert_eq!(last_block(&[earlier, later]), last_block(&[later]));
+        }
+    }
+}

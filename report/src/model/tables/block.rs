@@ -1,6 +1,7 @@
 //! A block of code and its instructions.
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use opscope_format::Successor;
@@ -54,9 +55,21 @@ pub struct Block {
     pub patches: BTreeMap<(u32, u64), u32>,
     /// The last epoch that has it.
     pub(super) last: u64,
+    /// While its definition is read: an earlier block that has all of it so far, and whose instructions
+    /// it holds meanwhile. Most code is loaded again unchanged, and then needs no copy.
+    likeness: Option<Likeness>,
     declared: u32,
     start: u64,
     stride: u32,
+}
+
+/// How much of an earlier block a definition has repeated.
+#[derive(Clone, Copy, Debug)]
+struct Likeness {
+    block: BlockId,
+    instructions: usize,
+    /// The edges of the last of those.
+    edges: usize,
 }
 
 /// An instruction, with its opcode before any patch, and its operands as safe text.
@@ -95,6 +108,7 @@ impl Block {
             instructions: Arc::default(),
             patches: BTreeMap::new(),
             last: u64::MAX,
+            likeness: None,
             declared: code.instructions,
             start: code.start,
             stride: code.stride.max(1),
@@ -158,7 +172,45 @@ impl Block {
         self.instructions.binary_search_by_key(&offset, |instruction| instruction.offset)
     }
 
+    /// What it has in common with any block that is the same, and is known before its instructions.
+    pub(super) fn outline(&self) -> impl Hash {
+        (&self.name, &self.file, self.line, self.declared)
+    }
+
+    /// Takes its definition to be that of the earlier block `id`, until a record says otherwise.
+    pub(super) fn expect(&mut self, id: BlockId, instructions: Arc<Vec<Instruction>>) {
+        self.instructions = instructions;
+        self.likeness = Some(Likeness { block: id, instructions: 0, edges: 0 });
+    }
+
+    /// Stops expecting anything, and returns the earlier block if its whole definition has come again.
+    pub(super) fn stop_expecting(&mut self) -> Option<BlockId> {
+        let likeness = self.likeness.take()?;
+        if likeness.instructions == self.instructions.len() && self.next_edge(likeness).is_none() {
+            return Some(likeness.block);
+        }
+        let mut repeated = self.instructions[..likeness.instructions].to_vec();
+        let last = repeated.last_mut().and_then(|last| last.successors.as_mut());
+        last.into_iter().for_each(|successors| successors.known.truncate(likeness.edges));
+        self.instructions = Arc::new(repeated);
+        None
+    }
+
+    /// The edge that must come before the next instruction, and the offset that it leaves.
+    fn next_edge(&self, likeness: Likeness) -> Option<(u32, Successor)> {
+        let last = &self.instructions[likeness.instructions.checked_sub(1)?];
+        Some((last.offset, *last.successors.as_ref()?.known.get(likeness.edges)?))
+    }
+
     pub(super) fn add(&mut self, new: &record::Instruction<'_>) {
+        if let Some(likeness) = self.likeness
+            && self.next_edge(likeness).is_none()
+            && self.instructions.get(likeness.instructions).is_some_and(|it| is_defined_by(it, new))
+        {
+            let instructions = likeness.instructions + 1;
+            return self.likeness = Some(Likeness { instructions, edges: 0, ..likeness });
+        }
+        self.stop_expecting();
         let Err(at) = self.search(new.offset) else { return };
         if self.instructions.len() - at > MAX_OVERTAKEN {
             return;
@@ -175,6 +227,14 @@ impl Block {
     }
 
     pub(super) fn connect(&mut self, edge: &Edge) {
+        let successor = Successor { offset: edge.to, counter: edge.counter };
+        if let Some(likeness) = self.likeness
+            && likeness.edges == edge.index as usize
+            && self.next_edge(likeness) == Some((edge.from, successor))
+        {
+            return self.likeness = Some(Likeness { edges: likeness.edges + 1, ..likeness });
+        }
+        self.stop_expecting();
         let Ok(at) = self.search(edge.from) else { return };
         if self.instructions[at]
             .successors
@@ -183,11 +243,21 @@ impl Block {
             && let Some(Successors { known, .. }) =
                 &mut Arc::make_mut(&mut self.instructions)[at].successors
         {
-            known.push(Successor { offset: edge.to, counter: edge.counter });
+            known.push(successor);
         }
     }
 
     pub(super) fn patch(&mut self, patch: &Patch) {
         self.patches.insert((patch.offset, patch.epoch), patch.opcode);
     }
+}
+
+fn is_defined_by(known: &Instruction, new: &record::Instruction<'_>) -> bool {
+    let edges = known.successors.as_ref().map(|successors| successors.declared);
+    // Safe text differs from its bytes only where it has a backslash.
+    let has_text = match known.text.contains('\\') {
+        true => *known.text == text::name(new.text.0),
+        false => known.text.as_bytes() == new.text.0,
+    };
+    has_text && known.record(new.space, new.code, edges, new.text) == *new
 }

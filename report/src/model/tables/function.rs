@@ -3,10 +3,10 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 use serde::Serialize;
 
-use super::{Block, BlockId, FunctionId, Revision, SourceId, Space, Tables, VmId};
+use super::{Block, BlockId, FunctionId, Revision, SourceId, SpaceId, Tables, VmId};
 use crate::text;
 
 /// What a [`Function`] is.
@@ -101,46 +101,28 @@ const PLACEHOLDERS: [(Kind, &str); 6] = [
 pub(super) struct Known {
     /// How many of the first blocks have their function.
     settled: usize,
-    /// The first block of each function, by the hash of its [`Identity`].
+    /// The first block of each function, by the hash of its heading and its code.
     code: FxHashMap<u64, Vec<BlockId>>,
+    /// The block to expect again, by the hash of its [outline](Block::outline).
+    outlines: FxHashMap<u64, BlockId>,
+    /// The last two spaces that were found to name their opcodes alike.
+    equal_opcodes: (SpaceId, SpaceId),
     named: FxHashMap<(Kind, String), FunctionId>,
     placeholders: [Option<FunctionId>; PLACEHOLDERS.len()],
-}
-
-/// A block, equal to the others that are the same function.
-struct Identity<'a>(&'a Block, &'a Space);
-
-impl Identity<'_> {
-    fn heading(&self) -> impl Hash + Eq {
-        let block = self.0;
-        (&block.name, &block.file, block.line, block.revision, block.instructions.len())
-    }
-
-    fn code(&self) -> impl Iterator<Item = impl Hash + Eq> {
-        self.0.instructions.iter().map(|it| (it.offset, it.opcode, it.line, &it.text))
-    }
-}
-
-impl Hash for Identity<'_> {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.heading().hash(hasher);
-        self.code().for_each(|instruction| instruction.hash(hasher));
-    }
-}
-
-impl PartialEq for Identity<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        let same_name = |opcode| self.1.opcode_name(opcode) == other.1.opcode_name(opcode);
-        self.heading() == other.heading()
-            && self.code().eq(other.code())
-            && (self.0.space == other.0.space
-                || self.0.instructions.iter().all(|it| same_name(it.opcode)))
-    }
 }
 
 /// What functions have in common if equal line numbers mean the same line.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Text<'a>(Option<&'a str>, Option<Revision>, Option<FunctionId>);
+
+/// What equal blocks have in common, beside their code.
+fn heading(block: &Block) -> impl Hash + Eq {
+    (&block.name, &block.file, block.line, block.revision, block.instructions.len())
+}
+
+fn operations(block: &Block) -> impl Iterator<Item = impl Hash + Eq> {
+    block.instructions.iter().map(|it| (it.offset, it.opcode, it.line, &it.text))
+}
 
 impl Tables {
     /// The text that a function's lines are in.
@@ -159,30 +141,62 @@ impl Tables {
         self[block].function
     }
 
+    pub(super) fn add_block(&mut self, mut block: Block) {
+        let outline = FxBuildHasher.hash_one(block.outline());
+        if let Some(&earlier) = self.known_functions.outlines.get(&outline) {
+            block.expect(earlier, self[earlier].instructions.clone());
+        }
+        self.blocks.push(block);
+    }
+
     /// Gives the blocks before `end` their functions, which are thus in the order of their definition.
     pub(super) fn settle_blocks(&mut self, end: usize) {
         for at in std::mem::replace(&mut self.known_functions.settled, end)..end {
-            self.blocks[at].revision = self.blocks[at].loaded_from.and_then(|it| self.revision(it));
-            let identity = |block: BlockId| {
-                let block = &self.blocks[block.index()];
-                Identity(block, &self.spaces[block.space.index()])
-            };
             let id = BlockId::at(at);
-            let alike =
-                self.known_functions.code.entry(FxBuildHasher.hash_one(identity(id))).or_default();
-            let Some(&first) = alike.iter().find(|&&it| identity(it) == identity(id)) else {
-                alike.push(id);
-                self.blocks[at].function = self.add_function(code(&self[id], id));
-                continue;
+            self.blocks[at].revision = self[id].loaded_from.and_then(|file| self.revision(file));
+            let expected = self.blocks[at].stop_expecting().filter(|&it| self.are_alike(it, id));
+            self.blocks[at].function = match expected {
+                Some(earlier) => self[earlier].function,
+                None => self.find_function(id),
             };
-            let (function, instructions) =
-                (self[first].function, Arc::clone(&self[first].instructions));
-            let block = &mut self.blocks[at];
-            block.function = function;
-            if block.instructions == instructions {
-                block.instructions = instructions;
-            }
         }
+    }
+
+    /// The function of a block that is not the one that was expected.
+    fn find_function(&mut self, id: BlockId) -> FunctionId {
+        let outline = FxBuildHasher.hash_one(self[id].outline());
+        self.known_functions.outlines.insert(outline, id);
+        let mut hasher = FxHasher::default();
+        heading(&self[id]).hash(&mut hasher);
+        operations(&self[id]).for_each(|operation| operation.hash(&mut hasher));
+        let mut others = self.known_functions.code.remove(&hasher.finish()).unwrap_or_default();
+        let first = others.iter().copied().find(|&other| self.are_alike(other, id));
+        others.extend(first.is_none().then_some(id));
+        self.known_functions.code.insert(hasher.finish(), others);
+        let Some(first) = first else { return self.add_function(code(&self[id], id)) };
+        if self[id].instructions == self[first].instructions {
+            self.blocks[id.index()].instructions = self[first].instructions.clone();
+        }
+        self[first].function
+    }
+
+    /// Whether two blocks are one function.
+    fn are_alike(&mut self, earlier: BlockId, later: BlockId) -> bool {
+        let (a, b) = (&self.blocks[earlier.index()], &self.blocks[later.index()]);
+        let has_same_code =
+            || Arc::ptr_eq(&a.instructions, &b.instructions) || operations(a).eq(operations(b));
+        if heading(a) != heading(b) || !has_same_code() {
+            return false;
+        }
+        let [first, second] = [a, b].map(|block| &self.spaces[block.space.index()]);
+        let known = &mut self.known_functions.equal_opcodes;
+        if a.space == b.space || *known == (a.space, b.space) || first.opcodes == second.opcodes {
+            *known = (a.space, b.space);
+            return true;
+        }
+        a.instructions
+            .iter()
+            .all(|it| first.opcode_name(it.opcode) == second.opcode_name(it.opcode))
     }
 
     /// The function of a VM's native function or helper.
