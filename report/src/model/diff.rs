@@ -14,6 +14,7 @@ pub use noise::Design;
 use super::tables::Function;
 use super::{Caveat, Profile, Topic};
 use noise::{Noise, Row};
+use pairing::Pair;
 use side::{Series, Side};
 
 /// What is compared.
@@ -103,26 +104,25 @@ impl<'a> Diff<'a> {
     /// Compares two profiles.
     pub fn new(old: &'a Profile, new: &'a Profile, measure: Measure) -> Self {
         let sides = [old, new].map(|profile| Side::new(profile, measure));
-        let noise = Noise::new(&sides, measure);
         let of_both =
             |part: &dyn Fn(usize, &Side) -> Series| [0, 1].map(|age| part(age, &sides[age]));
         let wholes = of_both(&|_, side| side.whole.clone());
-        let change = |part: Row| noise.change(&part, &noise::without(&wholes, &part));
+        let mut pairs = pairing::pair([&old.tables, &new.tables]);
+        pairs.retain(|pair| (0..2).any(|age| pair.ids[age].iter().any(|id| sides[age].has(*id))));
+        let own = |pair: &Pair<'_>| of_both(&|age, side| side.sum(&side.own, &pair.ids[age]));
 
-        let (mut functions, mut largest) = (Vec::new(), (0.0, wholes.clone()));
-        for pair in pairing::pair([&old.tables, &new.tables]) {
-            if (0..2).all(|age| pair.ids[age].iter().all(|id| !sides[age].has(*id))) {
-                continue;
-            }
-            let series = of_both(&|age, side| side.sum(&side.own, &pair.ids[age]));
-            let own = change(series.clone());
-            if own.amount().abs() > largest.0 {
-                largest = (own.amount().abs(), series);
-            }
-            let total = (measure != Measure::Counts)
-                .then(|| change(of_both(&|age, side| side.sum(&side.totals, &pair.ids[age]))));
-            functions.push(FunctionChange { function: pair.function, own, total });
-        }
+        // Only the functions beside the one that changed most can tell of the machine's speed.
+        let moved = |[old, new]: &Row| (noise::mean(new) - noise::mean(old)).abs();
+        let largest = pairs.iter().map(own).max_by(|a, b| moved(a).total_cmp(&moved(b)));
+        let steady = noise::without(&wholes, largest.as_ref().unwrap_or(&wholes));
+        let noise = Noise::new(&sides, measure, &steady);
+        let change = |part: Row| noise.change(&part, &noise::without(&wholes, &part));
+        let functions = pairs.iter().map(|pair| {
+            let total = || change(of_both(&|age, side| side.sum(&side.totals, &pair.ids[age])));
+            let total = (measure != Measure::Counts).then(total);
+            FunctionChange { function: pair.function, own: change(own(pair)), total }
+        });
+        let mut functions: Vec<_> = functions.collect();
         functions.sort_by(|a, b| a.own.order(&b.own));
 
         let names: BTreeSet<_> = sides.iter().flat_map(|side| side.opcodes.keys()).collect();
@@ -140,8 +140,7 @@ impl<'a> Diff<'a> {
             design: noise.design,
             complete: old.tables.complete() && new.tables.complete(),
             caveats: caveats([old, new], &sides, measure),
-            // Only the functions beside the one that changed most can tell of the machine's speed.
-            whole: noise.change_of_whole(&wholes, &noise::without(&wholes, &largest.1)),
+            whole: noise.change_of_whole(&wholes, &steady),
             functions,
             opcodes,
         }

@@ -59,21 +59,21 @@ fn noisy(random: &mut fastrand::Rng, runs: usize, factor: f64) -> Profile {
 #[test]
 fn time_is_compared_across_rates_and_noise_is_marked() {
     let old = run(1000, "a", "", &[("steady", 1, 4000), ("worse", 2, 100), ("gone", 3, 50)]);
-    let new = run(10_000, "a", "", &[("steady", 1, 4400), ("worse", 2, 200), ("rare", 4, 2)]);
+    let new = run(10_000, "a", "", &[("steady", 1, 4400), ("worse", 2, 300), ("rare", 4, 2)]);
     let (old, new) = (old.profile(), new.profile());
     let diff = Diff::new(&old, &new, Measure::Cpu);
     let expected = [
-        ("worse", 100.0, false),
+        ("worse", 200.0, false),
         ("gone", -50.0, false),
         ("steady", 400.0, true),
         ("rare", 2.0, true),
     ];
     assert_eq!(changes(&diff), expected);
     // An opcode's time can double with the place of the sampler.
-    assert_eq!(verdicts(&old, &new), ["worse", "gone", "GONE"]);
+    assert_eq!(verdicts(&old, &new), ["worse", "gone"]);
     let shown = page(|page| diff::write(&diff, 10, page));
-    assert!(shown.contains("100 ms   200 ms   +100 ms  +100.0%"), "{shown}");
-    assert!(shown.contains("25% to 50% for a machine's usual noise"), "{shown}");
+    assert!(shown.contains("100 ms   300 ms   +200 ms  +200.0%"), "{shown}");
+    assert!(shown.contains("25% to 60% for a machine's usual noise"), "{shown}");
 }
 
 #[test]
@@ -84,6 +84,31 @@ fn a_program_on_a_noisy_machine_does_not_differ_from_itself() {
             let [old, new] = runs.map(|runs| noisy(&mut random, runs, 1.0));
             assert_eq!(verdicts(&old, &new), [""; 0], "{runs:?}");
         }
+    }
+}
+
+#[test]
+fn with_one_run_a_side_a_slower_machine_and_time_that_moves_to_a_callee_are_noise() {
+    let called = |millis: [u64; 3]| {
+        let mut recording = timed([]);
+        let [main, sort, compare, other] = ["main", "sort", "compare", "other"]
+            .map(|it| recording.function(it, "a", 1, &[(it, 1)]).at(0));
+        for (stack, millis) in
+            [&[main, sort][..], &[main, sort, compare], &[main, other]].into_iter().zip(millis)
+        {
+            recording.equal_ticks(millis * 10, stack[stack.len() - 1]).walk(
+                millis * 10,
+                false,
+                stack,
+            );
+        }
+        recording.profile()
+    };
+    let old = called([170, 60, 770]);
+    for new in [called([255, 90, 1155]), called([130, 100, 770])] {
+        let diff = Diff::new(&old, &new, Measure::Cpu);
+        assert!(diff.functions.iter().all(|it| it.total.unwrap().is_noise()), "{diff:?}");
+        assert_eq!(verdicts(&old, &new), [""; 0]);
     }
 }
 
@@ -100,7 +125,7 @@ fn a_fifth_more_in_one_function_is_found_from_three_runs_a_side_and_nothing_else
 
 #[test]
 fn a_change_of_a_few_time_slices_is_noise_if_the_sampler_was_crowded() {
-    for (missed, expected) in [(0, &["f", "X"][..]), (500, &[])] {
+    for (missed, expected) in [(0, &["f"][..]), (500, &[])] {
         let [old, new] = [100, 300].map(|ticks| {
             let mut recording = timed([100.0]);
             let f = recording.function("f", "a", 9, &[("X", 9)]).at(0);

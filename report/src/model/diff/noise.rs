@@ -18,6 +18,9 @@ const UNEVEN_DRIFT: f64 = 0.1;
 /// The share of the whole that can move between neighbouring instructions from one run to the next,
 /// with the CPU that the sampler is on.
 const SKID: f64 = 0.1;
+/// The share that can move likewise between a short function and its caller. Several runs show most of
+/// that in their spread, and one run shows none.
+const SKID_OF_CALLS: f64 = 0.015;
 
 /// How the runs of a comparison were made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +52,7 @@ impl Design {
     /// program has moved the same way.
     pub fn allowance(self) -> (f64, f64) {
         match self {
-            Self::Single => (0.25, 0.5),
+            Self::Single => (0.25, 0.6),
             Self::Consecutive => (0.1, 0.25),
             Self::Interleaved => (0.05, 0.05),
         }
@@ -75,6 +78,8 @@ pub(super) struct Noise {
     periods: [f64; 2],
     /// The mean of the whole on each side.
     whole: [f64; 2],
+    /// The speed of all but the function that changed most.
+    usual_speed: Option<f64>,
 }
 
 /// A row, and how many standard errors it must move by.
@@ -87,27 +92,38 @@ struct Test<'a> {
 }
 
 impl Noise {
-    pub(super) fn new(sides: &[Side; 2], measure: Measure) -> Self {
-        Self {
+    /// `steady` is the whole without the function that changed most.
+    pub(super) fn new(sides: &[Side; 2], measure: Measure, steady: &Row) -> Self {
+        let noise = Self {
             design: Design::of(sides),
             is_exact: measure == Measure::Counts,
             runs: sides.each_ref().map(|side| side.runs.len() as f64),
             periods: sides.each_ref().map(|side| side.period),
             whole: sides.each_ref().map(|side| mean(&side.whole)),
-        }
+            usual_speed: None,
+        };
+        Self { usual_speed: noise.speed(steady), ..noise }
     }
 
     /// The change in a part of the program, beside the `rest` of it.
     pub(super) fn change(&self, row: &Row, rest: &Row) -> Change {
         let change = self.change_of_whole(row, rest);
         let relative = self.relative_margin(&self.test(row), rest);
-        Change { margin: relative.map_or(change.margin, |it| it.min(change.margin)), ..change }
+        let margin = relative.map_or(change.margin, |it| it.min(change.margin));
+        let skid =
+            if self.is_exact { 0.0 } else { SKID_OF_CALLS * self.whole[0].max(self.whole[1]) };
+        let margin = match self.design {
+            Design::Single => margin + (2.0 * skid).min(change.old.max(change.new) / 3.0),
+            _ => margin.max(skid.min(change.old.min(change.new))),
+        };
+        Change { margin, ..change }
     }
 
     /// The same for an opcode, which can gain as much time again from its neighbours.
     pub(super) fn change_of_opcode(&self, row: &Row, rest: &Row) -> Change {
         let change = self.change(row, rest);
-        let skid = change.old.min(change.new).min(SKID * self.whole[0]);
+        let [least, most] = [SKID_OF_CALLS, SKID].map(|share| share * self.whole[0]);
+        let skid = change.old.min(change.new).clamp(least, most);
         Change { margin: change.margin + if self.is_exact { 0.0 } else { skid }, ..change }
     }
 
@@ -145,11 +161,14 @@ impl Noise {
         if self.is_exact {
             return student * spread;
         }
-        let drift = self.speed(rest).map_or(1.0, |it| if new > old { it } else { 1.0 / it }) - 1.0;
+        // A row that is nearly the whole leaves nothing to tell of the machine, but its own parts do.
+        let speed = self.speed(rest).or(self.usual_speed);
+        let drift = speed.map_or(1.0, |it| if new > old { it } else { 1.0 / it }) - 1.0;
         let sampling = normal * self.sampling_variance(row).sqrt();
         let margin = |errors: f64, design: Design| {
             let (least, most) = design.allowance();
-            (errors * spread).max(sampling) + (least + drift).clamp(least, most) * old.min(new)
+            (errors * spread).max(sampling)
+                + (least + drift * (1.0 + least)).clamp(least, most) * old.min(new)
         };
         // Student's factor is vast for few runs and a small row, which must not fare worse than one run.
         margin(student, self.design).min(margin(normal, Design::Single))
@@ -195,7 +214,7 @@ impl Noise {
     }
 }
 
-fn mean(series: &[Amount]) -> f64 {
+pub(super) fn mean(series: &[Amount]) -> f64 {
     series.iter().map(|it| it.value).sum::<f64>() / series.len().max(1) as f64
 }
 
