@@ -1,10 +1,12 @@
 //! A [`Filter`] in the terms of one recording: its VMs, flags, functions and times.
 
+mod slices;
 mod window;
 
 use std::collections::BTreeSet;
 
-pub(crate) use window::{Slices, Window};
+pub(crate) use slices::Slices;
+pub(crate) use window::Window;
 
 use super::pattern::Pattern;
 use super::tables::{FunctionId, Kind, RunId, Tables, Vm, VmId};

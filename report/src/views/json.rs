@@ -2,17 +2,18 @@
 
 pub(crate) mod diff;
 pub mod gc;
+mod stacks;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::model::counts::Pair;
 use crate::model::tables::{Ending, FunctionId, Kind, Tables};
-use crate::model::time::{FlagSamples, States, Weight, outline};
+use crate::model::time::{FlagSamples, States, Weight};
 use crate::{Profile, Topic};
+use stacks::{Call, Node, Stall, calls, stalls, tree};
 
 /// The events that are listed whether or not they were asked for.
 const EVENTS: [&str; 11] = [
@@ -28,9 +29,6 @@ const EVENTS: [&str; 11] = [
     "context_switches",
     "cpu_migrations",
 ];
-
-/// The most functions that are listed for a stall.
-const STALL_FUNCTIONS: usize = 5;
 
 /// The lists that are written only when they are asked for, as they can be very long.
 #[derive(Clone, Copy, Debug, Default)]
@@ -154,44 +152,6 @@ struct Label<'a> {
     seconds: Option<f64>,
     /// How often it was set, which no recording tells.
     count: Option<u64>,
-}
-
-#[derive(Serialize)]
-struct Stall<'a> {
-    from: f64,
-    to: f64,
-    function: &'a str,
-    vm: usize,
-    samples: u64,
-    functions: Vec<Work<'a>>,
-}
-
-#[derive(Serialize)]
-struct Work<'a> {
-    #[serde(flatten)]
-    name: Name<'a>,
-    samples: u64,
-    caller: Option<Name<'a>>,
-    mostly_in: Option<&'a str>,
-}
-
-#[derive(Serialize)]
-struct Call<'a> {
-    caller: Name<'a>,
-    line: Option<u32>,
-    callee: Name<'a>,
-    samples: u64,
-    seconds: Option<f64>,
-}
-
-#[derive(Serialize)]
-struct Node<'a> {
-    depth: usize,
-    #[serde(flatten)]
-    name: Name<'a>,
-    #[serde(rename = "self")]
-    own: u64,
-    total: u64,
 }
 
 #[derive(Serialize)]
@@ -360,49 +320,6 @@ fn labels(profile: &Profile) -> Vec<Label<'_>> {
         samples: it.weight.samples,
         seconds: time(it.weight),
         count: None,
-    });
-    rows.collect()
-}
-
-fn stalls(profile: &Profile) -> Vec<Stall<'_>> {
-    let tables = &profile.tables;
-    let work = |it: &crate::model::time::Work| Work {
-        name: Name::new(tables, it.function),
-        samples: it.weight.samples,
-        caller: it.caller.map(|caller| Name::new(tables, caller)),
-        mostly_in: it.within.map(|it| tables[it].name.as_str()),
-    };
-    let rows = profile.stalls.iter().map(|it| Stall {
-        from: seconds(it.from),
-        to: seconds(it.to),
-        function: &tables[it.work[0].function].name,
-        vm: tables[it.vm].number,
-        samples: it.weight.samples,
-        functions: it.work.iter().take(STALL_FUNCTIONS).map(work).collect(),
-    });
-    rows.collect()
-}
-
-fn calls<'a>(profile: &'a Profile, functions: &[FunctionId]) -> Vec<Call<'a>> {
-    let functions = FxHashSet::from_iter(functions);
-    let calls = profile.calls.iter();
-    let calls = calls.filter(|it| functions.contains(&it.caller) || functions.contains(&it.callee));
-    let rows = calls.map(|it| Call {
-        caller: Name::new(&profile.tables, it.caller),
-        line: Some(it.line).filter(|&line| line != 0),
-        callee: Name::new(&profile.tables, it.callee),
-        samples: it.total.all.samples,
-        seconds: time(it.total.all),
-    });
-    rows.collect()
-}
-
-fn tree(profile: &Profile) -> Vec<Node<'_>> {
-    let rows = outline(&profile.tree).into_iter().map(|it| Node {
-        depth: it.depth,
-        name: Name::new(&profile.tables, it.function),
-        own: it.own.samples,
-        total: it.total.samples,
     });
     rows.collect()
 }
