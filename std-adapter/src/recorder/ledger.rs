@@ -24,21 +24,18 @@ pub(super) struct Taken {
 }
 
 impl Taken {
-    /// The ticks to write. Of several equal ones, the last covers the missed periods.
-    pub(super) fn ticks(&self) -> impl Iterator<Item = Ticked> {
+    /// Adds the ticks to write. Of several equal ones, the last covers the missed periods.
+    pub(super) fn append_to(&self, ticks: &mut Vec<Ticked>) {
         let Self { tick, covered, .. } = *self;
-        let covering =
-            |time| Ticked { count: 1, period: covered + 1, missed: covered.into(), time, ..tick };
-        match (covered, tick.count) {
-            (0, _) => [Some(tick), None],
-            (_, 1) => [Some(covering(tick.time)), None],
-            (_, count) => [
-                Some(Ticked { count: count - 1, ..tick }),
-                Some(covering(tick.last_time() + u64::from(covered))),
-            ],
+        if covered == 0 {
+            return ticks.push(tick);
         }
-        .into_iter()
-        .flatten()
+        let mut time = tick.time;
+        if tick.count > 1 {
+            ticks.push(Ticked { count: tick.count - 1, ..tick });
+            time = tick.last_time() + u64::from(covered);
+        }
+        ticks.push(Ticked { count: 1, period: covered + 1, missed: covered.into(), time, ..tick });
     }
 }
 
@@ -100,6 +97,12 @@ mod tests {
 
     const PERIOD: u64 = 100_000;
 
+    fn written(taken: &[Taken]) -> impl Iterator<Item = Ticked> + use<> {
+        let mut ticks = Vec::new();
+        taken.iter().for_each(|taken| taken.append_to(&mut ticks));
+        ticks.into_iter()
+    }
+
     /// The running and preempted periods that are read of 12,000 in which a thread has its CPU for
     /// `running` of every 120, if the sampler is away for up to `away` periods now and then.
     fn read(running: u64, away: u64) -> [u64; 2] {
@@ -119,7 +122,7 @@ mod tests {
             last = period;
         }
         [Status::Running, Status::Preempted].map(|status| {
-            let ticks = ticks.iter().flat_map(Taken::ticks).filter(|it| it.status == status);
+            let ticks = written(&ticks).filter(|it| it.status == status);
             ticks.map(|it| u64::from(it.period)).sum()
         })
     }
@@ -149,7 +152,7 @@ mod tests {
     fn the_last_of_equal_ticks_covers_what_was_missed_among_them() {
         let tick = Ticked { time: 1, count: 5, ..Ticked::default() };
         let taken = Taken { tick, time: 0, covered: 3 };
-        let ticks = taken.ticks().map(|it| (it.time, it.count, it.period, it.covered()));
+        let ticks = written(&[taken]).map(|it| (it.time, it.count, it.period, it.covered()));
         assert_eq!(Vec::from_iter(ticks), [(1, 4, 1, 0), (8, 1, 4, 3)]);
     }
 }

@@ -127,7 +127,7 @@ impl VmLog {
         self.requests = batch.requests;
         self.missed = self.missed.saturating_add(batch.missed);
         self.next += batch.ticks.iter().map(|taken| taken.tick.count).sum::<u64>();
-        self.ticks.extend(batch.ticks.iter().flat_map(|taken| taken.ticks()));
+        batch.ticks.iter().for_each(|taken| taken.append_to(&mut self.ticks));
     }
 
     /// Takes a walk in, and returns whether it answers any tick.
