@@ -43,10 +43,21 @@ impl Descriptor {
 impl Drop for Descriptor {
     fn drop(&mut self) {
         if self.get().is_some() {
-            // SAFETY: this is the only place that drops the file, and it is not used afterwards.
-            unsafe { ManuallyDrop::drop(&mut self.file) };
+            // SAFETY: this is the only place that takes the file, and it is not used afterwards.
+            close(unsafe { ManuallyDrop::take(&mut self.file) });
         }
     }
+}
+
+/// Closes a file that the program may just have closed. Dropping it would then abort a debug build.
+fn close(file: File) {
+    // SAFETY: the call takes over the descriptor, which nothing else of ours uses.
+    #[cfg(unix)]
+    unsafe {
+        libc::close(std::os::fd::IntoRawFd::into_raw_fd(file));
+    }
+    #[cfg(not(unix))]
+    drop(file);
 }
 
 #[cfg(unix)]
@@ -71,7 +82,10 @@ fn move_up(file: File) -> File {
         libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
         let lowest = (limit.rlim_cur.min(1024) / 4 * 3) as libc::c_int;
         match libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, lowest) {
-            moved @ 0.. => File::from_raw_fd(moved),
+            moved @ 0.. => {
+                close(file);
+                File::from_raw_fd(moved)
+            }
             _ => file,
         }
     }

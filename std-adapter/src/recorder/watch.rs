@@ -61,6 +61,9 @@ pub(super) struct Threads {
 pub(super) struct Watch {
     /// `schedstat` and `stat`.
     files: Option<[Descriptor; 2]>,
+    /// The pair of which the program has closed one. It may be about to close the other and use its
+    /// number again, so that one is left alone until the retry.
+    lost: Option<[Descriptor; 2]>,
     retry_at: u64,
     /// The time of the latest look, and what it read.
     looked_at: Option<u64>,
@@ -134,6 +137,7 @@ impl Threads {
                 let file = File::open(format!("/proc/{}/task/{thread}/{name}", self.pid)).ok()?;
                 Some(Descriptor::new(file, self.is_guest))
             };
+            watch.lost = None;
             watch.files = open("schedstat").zip(open("stat")).map(Into::into);
             watch.retry_at = now + RETRY_AFTER;
         }
@@ -253,7 +257,7 @@ impl Watch {
     fn read_file<'a>(&mut self, which: usize, now: u64, text: &'a mut [u8]) -> Option<&'a [u8]> {
         let length = self.files.as_ref()?[which].get().and_then(|file| read_start(file, text));
         if length.is_none() {
-            (self.files, self.retry_at) = (None, now + RETRY_AFTER);
+            (self.lost, self.retry_at) = (self.files.take(), now + RETRY_AFTER);
         }
         text.get(..length?)
     }
