@@ -13,6 +13,7 @@ mod run;
 mod source;
 mod space;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use opscope_format::packet::Header;
@@ -163,6 +164,14 @@ impl Tables {
     /// The handles of all functions, in rising order.
     pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + Clone + use<> {
         (0..self.functions.len()).map(FunctionId::at)
+    }
+
+    /// The name of an opcode of a VM with this space, which is `None` if the VM's definition is lost.
+    pub(crate) fn opcode_name(&self, space: Option<SpaceId>, opcode: u32) -> Cow<'_, str> {
+        match space {
+            Some(space) => self[space].opcode_name(opcode),
+            None => space::unnamed_opcode(opcode).into(),
+        }
     }
 
     /// The source line of a site, or 0.

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use super::Measure;
 use crate::Profile;
-use crate::model::tables::{FunctionId, RunId, Space};
+use crate::model::tables::{FunctionId, RunId};
 use crate::model::time::{Context, Total, Weight};
 
 /// About how many nanoseconds a scheduler lets a thread run.
@@ -96,12 +96,11 @@ impl Side {
         for &(run, function, total) in &samples.run_totals {
             add(&mut self.totals, function, of_run(run, total));
         }
-        let lost = Space::default();
         for (context, place, weight) in samples.by_place.iter() {
             let (Some(opcode), context) = (place.opcode, samples.context(context)) else {
                 continue;
             };
-            let name = tables[context.vm].space.map_or(&lost, |it| &tables[it]).opcode_name(opcode);
+            let name = tables.opcode_name(tables[context.vm].space, opcode);
             add(&mut self.opcodes, name.into(), of_context(context, weight));
         }
     }

@@ -55,6 +55,6 @@ impl Space {
     }
 }
 
-fn unnamed_opcode(opcode: u32) -> String {
+pub(super) fn unnamed_opcode(opcode: u32) -> String {
     format!("[opcode {opcode}]")
 }

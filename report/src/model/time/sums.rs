@@ -15,7 +15,7 @@ use super::{
     Stall, States, Total, VmSamples, Weight,
 };
 use crate::model::counts::{Counts, OpcodeCounts};
-use crate::model::tables::{FunctionId, Reading, Space, Tables, VmId};
+use crate::model::tables::{FunctionId, Reading, Tables, VmId};
 
 /// The rows of a [`Profile`](crate::Profile) that come from samples.
 pub(crate) struct Rows {
@@ -133,10 +133,9 @@ impl<'a> Part<'a> {
                 charge(&mut instructions[at], context, weight);
             }
         }
-        let (lost, mut named) = (Space::default(), BTreeMap::<_, Charge>::new());
+        let mut named = BTreeMap::<_, Charge>::new();
         for ((space, opcode), part) in numbered {
-            let name = space.map_or(&lost, |space| &tables[space]).opcode_name(opcode);
-            *named.entry(name).or_default() += part;
+            *named.entry(tables.opcode_name(space, opcode)).or_default() += part;
         }
         let rows = named.into_iter().filter(|(_, it)| !it.all.is_zero()).map(|(name, it)| {
             OpcodeSamples { name: name.into(), all: it.all, helper: it.helper, counts: None }

@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 use super::catalogue::Catalogue;
 use super::lists::{List, Numbered};
 use crate::Profile;
-use crate::model::tables::{Space, Tables, VmId};
+use crate::model::tables::{SpaceId, Tables, VmId};
 use crate::model::time::{Context, Place, Weight};
 
 /// The room that a group takes beside its cells.
@@ -135,14 +135,8 @@ impl<'a> Cells<'a> {
         let mut known = FxHashMap::default();
         for (context, place, weight) in samples.by_place.iter() {
             let space = tables[samples.context(context).vm].space;
-            let number = *known.entry((space, place)).or_insert_with(|| {
-                self.place(
-                    tables,
-                    space.map_or(&Space::default(), |it| &tables[it]),
-                    place,
-                    catalogue,
-                )
-            });
+            let new = || self.place(tables, space, place, catalogue);
+            let number = *known.entry((space, place)).or_insert_with(new);
             groups[group_of[context.index()]].places.0.push((number, weight));
         }
         let entries = indexes.into_iter();
@@ -183,13 +177,13 @@ impl<'a> Cells<'a> {
     fn place(
         &mut self,
         tables: &Tables,
-        space: &Space,
+        space: Option<SpaceId>,
         Place { code, opcode }: Place,
         catalogue: &mut Catalogue<'_>,
     ) -> usize {
         let function = code.map(|(function, _)| catalogue.function(function));
         let at = code.and_then(|(it, offset)| tables[tables[it].block?].instruction_at(offset));
-        self.places.number((function, at, opcode.map(|it| space.opcode_name(it).into())))
+        self.places.number((function, at, opcode.map(|it| tables.opcode_name(space, it).into())))
     }
 
     /// Joins equal groups and equal cells, and returns the room that they then take.
