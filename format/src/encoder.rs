@@ -219,11 +219,33 @@ impl Encoder {
         table: u32,
         increases: impl Iterator<Item = (u32, u64)>,
     ) {
+        self.put_increases(increases, |this, packed| {
+            this.put(record::Counts { vm, code, table, packed })
+        });
+    }
+
+    /// Adds how often a VM has set some labels, each as the number of the set with that pair alone.
+    pub fn put_label_counts(
+        &mut self,
+        vm: u32,
+        time: u64,
+        increases: impl Iterator<Item = (u32, u64)>,
+    ) {
+        self.put_increases(increases, |this, packed| {
+            this.put(record::LabelCounts { vm, time, packed })
+        });
+    }
+
+    fn put_increases(
+        &mut self,
+        increases: impl Iterator<Item = (u32, u64)>,
+        put: impl Fn(&mut Self, Text<'_>),
+    ) {
         let mut increases = increases.filter(|&(_, increase)| increase != 0).peekable();
         let mut packed = core::mem::take(&mut self.scratch);
         while increases.peek().is_some() {
             counts::pack(&mut packed, increases.by_ref().take(COUNTERS));
-            self.put(record::Counts { vm, code, table, packed: Text(&packed) });
+            put(self, Text(&packed));
             packed.clear();
         }
         self.scratch = packed;

@@ -18,6 +18,9 @@ use serde::Deserialize;
 pub use crate::field::{Bucket, Ending, Lost, MAX_TEXT, Omitted, Text};
 use crate::wire::{self, Bytes, Field, Malformed};
 
+/// The value that stands for all of a label's values past the limit on their number.
+pub const OTHER_VALUES: &str = "[other]";
+
 /// The first tag whose records carry their length.
 const FIRST_SIZED: u8 = 24;
 
@@ -562,5 +565,24 @@ records! {
         /// The packed increases.
         #[serde(borrow)]
         packed: Text<'a>,
+    }
+
+    /// How often a VM has set each label since its last such record, to add to all before. The
+    /// batch is that of [`Counts`], and each counter is the number of a label set with one pair.
+    37 LabelCounts<'a> {
+        /// The VM.
+        vm: u32,
+        /// The time, in nanoseconds since the run began.
+        time: u64,
+        /// The packed increases.
+        #[serde(borrow)]
+        packed: Text<'a>,
+    }
+
+    /// The run's oldest segments are dropped to bound its file, so that a missing beginning is no
+    /// damage. Each segment of such a run has this record.
+    38 Bounded {
+        /// The most bytes that the file may take.
+        bytes: u64,
     }
 }
