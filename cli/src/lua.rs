@@ -93,6 +93,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         summarise: !arguments.quiet,
         report,
     };
+    // Without the drop-in interpreter, a script that starts `arg[-1]` gets the system's `lua`.
+    #[cfg(target_os = "linux")]
+    let command_line = match crate::drop_in::DropIn::unpack() {
+        Ok(drop_in) => command_line.with_interpreter(&drop_in.interpreter()),
+        Err(_) => command_line,
+    };
     input::wait_for_recorder(&opscope_std::expand_path(&command.path));
     // SAFETY: nothing so far has started a thread or made a Lua state. An error's text has its cause.
     unsafe { command.record() }.map_err(|error| anyhow::anyhow!("{error}"))?;

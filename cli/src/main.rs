@@ -4,6 +4,8 @@ mod annotate;
 mod completions;
 mod coverage;
 mod diff;
+#[cfg(target_os = "linux")]
+mod drop_in;
 mod export;
 mod filter;
 mod gc;

@@ -8,7 +8,9 @@ use crate::project::{OPSCOPE, Outcome, Project, run};
 #[test]
 fn everything_after_the_script_is_the_scripts() {
     let project = Project::new();
-    project.write("a.lua", "print(arg[-2], arg[-1], arg[0], #arg, ...)");
+    let script = "local function name(word) return word and word:match '[^/]*$' end
+        print(name(arg[-2]), name(arg[-1]), arg[0], #arg, ...)";
+    project.write("a.lua", script);
     let outcome = project.run(&["--hz", "50", "-W", "a.lua", "--hz", "-o", "--", "--help", ""]);
     assert_eq!(outcome, Outcome::success("lua\t-W\ta.lua\t5\t--hz\t-o\t--\t--help\t\n"));
     assert_eq!(project.report()["hz"]["asked"], 50);

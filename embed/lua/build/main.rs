@@ -16,6 +16,11 @@ const PAGE_START: edit::Edit =
 fn main() {
     println!("cargo:rerun-if-changed=build");
     println!("cargo:rerun-if-env-changed=OPSCOPE_WERROR");
+    // The command's build script asks for the Rust alone, and links it with the C that it has already.
+    println!("cargo:rerun-if-env-changed=OPSCOPE_LUA_RUST_ONLY");
+    if cfg!(feature = "drop-in") && env::var_os("OPSCOPE_LUA_RUST_ONLY").is_some() {
+        return;
+    }
     let out = PathBuf::from(variable("OUT_DIR"));
     let lua = out.join("lua");
     source::copy(&out.join("probe"), &lua);
@@ -41,6 +46,10 @@ fn main() {
     // A C module may call any part of Lua's API, so the linker must drop none of it.
     build.link_lib_modifier("+whole-archive").compile("lua");
 
+    // For the build scripts of dependents, as `DEP_OPSCOPE_LUA_ROOT` and so on.
+    println!("cargo:root={}", variable("CARGO_MANIFEST_DIR"));
+    println!("cargo:include={}", lua.display());
+    println!("cargo:archive={}", out.join("liblua.a").display());
     // For tests that compile C modules of their own.
     println!("cargo:rustc-env=OPSCOPE_LUA_INCLUDE={}", lua.display());
     if variable("CARGO_CFG_TARGET_FAMILY") == "unix" {

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "hooks")]
 mod chunk;
+#[cfg(all(feature = "drop-in", target_os = "linux"))]
+mod drop_in;
 #[cfg(feature = "hooks")]
 mod identifier;
 #[cfg(feature = "hooks")]

@@ -4,6 +4,8 @@
 //! before Lua starts, and the code that runs under Lua only borrows it.
 
 mod command_line;
+#[doc(hidden)]
+pub mod init;
 mod interpreter;
 mod interrupt;
 mod process;

@@ -1,9 +1,12 @@
 //! The arguments of `lua`, and the variables that go with them.
 
 use std::ffi::{CStr, CString, OsStr, OsString};
+use std::io::{self, IsTerminal};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use std::{env, error, fmt};
+use std::{error, fmt};
+
+use super::init;
 
 /// What a `lua` command asks for.
 #[derive(Debug, Default)]
@@ -15,10 +18,14 @@ pub struct CommandLine {
     /// What runs before the script, in order.
     pub(super) steps: Vec<Step>,
     pub(super) interactive: bool,
-    pub(super) version: bool,
+    pub(crate) version: bool,
     pub(super) ignore_environment: bool,
     /// Whether a script, `-e` or `-v` was given, without which standard input is run.
     pub(super) has_work: bool,
+    /// The name that starts each message.
+    pub(crate) program: CString,
+    /// `package.path` and `package.cpath`, if they are not this Lua's own.
+    pub(crate) search_paths: Option<[CString; 2]>,
 }
 
 /// Something that an option or a variable asks to run.
@@ -46,9 +53,11 @@ impl CommandLine {
         let words: Vec<_> = arguments.into_iter().map(|word| c_string(&word.into_vec())).collect();
         let mut parsed = Self::default();
         let outcome = parsed.read_options(&words);
+        let name = words.first().filter(|name| !name.is_empty());
+        parsed.program = name.map_or(c"lua", |name| name).into();
         parsed.words = words;
         if let Err(cause) = outcome {
-            let program = parsed.program().to_string_lossy().into_owned();
+            let program = parsed.program.to_string_lossy().into_owned();
             return Err(UsageError { program, cause });
         }
         parsed.has_work |= parsed.version || parsed.script.is_some();
@@ -104,9 +113,23 @@ impl CommandLine {
         !self.steps.is_empty()
     }
 
-    /// The name that starts each message.
-    pub(super) fn program(&self) -> &CStr {
-        self.words.first().filter(|name| !name.is_empty()).map_or(c"lua", |name| name)
+    /// Whether it ends in the interactive loop.
+    pub fn is_interactive(&self) -> bool {
+        self.interactive || !self.has_work && io::stdin().is_terminal()
+    }
+
+    /// Whether `-E` was given.
+    pub fn ignores_environment(&self) -> bool {
+        self.ignore_environment
+    }
+
+    /// Puts `path` at the lowest index of `arg`, where a script looks for an interpreter to start.
+    /// Messages keep the earlier name.
+    pub fn with_interpreter(mut self, path: &Path) -> Self {
+        if let Some(first) = self.words.first_mut() {
+            *first = c_string(path.as_os_str().as_bytes());
+        }
+        self
     }
 
     /// The path of the script at `index`, or `None` for standard input.
@@ -127,12 +150,10 @@ fn require(value: &[u8]) -> Step {
 }
 
 fn initialisation() -> Option<Step> {
-    let variables = [("LUA_INIT_5_4", c"=LUA_INIT_5_4"), ("LUA_INIT", c"=LUA_INIT")];
-    variables.into_iter().find_map(|(variable, name)| {
-        Some(match &env::var_os(variable)?.into_vec()[..] {
-            [b'@', path @ ..] => Step::InitFile(c_string(path)),
-            text => Step::InitCode { text: c_string(text), name },
-        })
+    let (value, name) = init::of_user()?;
+    Some(match value.as_bytes() {
+        [b'@', path @ ..] => Step::InitFile(c_string(path)),
+        text => Step::InitCode { text: c_string(text), name },
     })
 }
 

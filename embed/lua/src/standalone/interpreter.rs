@@ -24,7 +24,7 @@ pub(super) struct Failed;
 
 /// Returns whether all went well.
 pub(super) fn run(command_line: &CommandLine) -> bool {
-    let program = Some(command_line.program());
+    let program = Some(&*command_line.program);
     // SAFETY: the state is used only if it was made, and `command_line` outlives the call.
     unsafe {
         let state = luaL_newstate();
@@ -82,7 +82,7 @@ impl Interpreter {
                 .is_err()
             {
                 // `lua` ends with success here, unlike `lua -`.
-                self.report(Some(command_line.program()));
+                self.report(Some(&*command_line.program));
             }
         }
         Ok(())
@@ -105,6 +105,14 @@ impl Interpreter {
             lua_pushnil(state);
             lua_setmetatable(state, -2);
             lua_pop(state, 1);
+            if let Some([path, cpath]) = &command_line.search_paths {
+                lua_getglobal(state, c"package".as_ptr());
+                for (field, value) in [(c"path", path), (c"cpath", cpath)] {
+                    lua_pushstring(state, value.as_ptr());
+                    lua_setfield(state, -2, field.as_ptr());
+                }
+                lua_pop(state, 1);
+            }
             lua_createtable(state, (count - zero - 1).max(0), zero + 1);
             for (index, word) in (lua_Integer::from(-zero)..).zip(&command_line.words) {
                 lua_pushstring(state, word.as_ptr());
