@@ -15,6 +15,7 @@ mod lua;
 mod merge;
 mod output;
 mod report;
+mod top;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -40,6 +41,7 @@ Examples:
 enum Command {
     #[cfg(unix)]
     Lua(lua::Arguments),
+    Top(top::Arguments),
     Report(report::Arguments),
     Annotate(annotate::Arguments),
     Gc(gc::Arguments),
@@ -56,6 +58,7 @@ fn main() -> ExitCode {
             Ok(status) => return status,
             Err(error) => Err(error),
         },
+        Command::Top(arguments) => top::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Annotate(arguments) => annotate::run(&arguments),
         Command::Gc(arguments) => gc::run(&arguments),

@@ -34,12 +34,21 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Sort {
+pub enum Sort {
     /// In the function itself
     #[value(name = "self")]
     Own,
     /// With all that it calls
     Total,
+}
+
+impl From<Sort> for Order {
+    fn from(sort: Sort) -> Self {
+        match sort {
+            Sort::Own => Self::Own,
+            Sort::Total => Self::Total,
+        }
+    }
 }
 
 const CALLS: usize = 25;
@@ -56,10 +65,7 @@ Examples:
 pub fn run(arguments: &Arguments) -> Result<()> {
     let &Arguments { top, sort, ref callers, ref input, .. } = arguments;
     let mut profile = input.read(Options::default())?;
-    profile.sort(match sort {
-        Sort::Own => Order::Own,
-        Sort::Total => Order::Total,
-    });
+    profile.sort(sort.into());
     let functions = callers.as_deref().map(|wanted| {
         let (functions, wanted) = (calls::select(&profile, wanted), text::name(wanted.as_bytes()));
         ensure!(!functions.is_empty(), "{}: no sample has a function {wanted}", input.name());

@@ -33,6 +33,8 @@ pub struct Caveat {
 pub enum Topic {
     /// All of them.
     Recording,
+    /// All of them, unless they are meant to be of a part of their run, as in a live view.
+    Extent,
     /// Those that come from samples.
     Samples,
     /// The call tree, and so flame graphs and exported stacks.
@@ -67,7 +69,8 @@ impl Profile {
     /// Its caveats about the whole recording, and about any of `topics`.
     pub fn caveats_about(&self, topics: &[Topic]) -> Vec<Caveat> {
         let mut caveats = self.caveats();
-        caveats.retain(|it| it.topic == Topic::Recording || topics.contains(&it.topic));
+        let is_about_all = |topic| matches!(topic, Topic::Recording | Topic::Extent);
+        caveats.retain(|it| is_about_all(it.topic) || topics.contains(&it.topic));
         caveats
     }
 }
@@ -98,14 +101,14 @@ impl List<'_> {
     fn recording(&mut self) {
         if self.profile.tables.cut || self.runs().any(|run| !run.ended) {
             self.add(
-                Topic::Recording,
+                Topic::Extent,
                 "Incomplete: the recording stops before its run ended.",
                 "If the program is still running, read it again later; otherwise record it again.",
             );
         }
         if self.runs().any(|run| !run.began) {
             self.add(
-                Topic::Recording,
+                Topic::Extent,
                 "Incomplete: the recording starts after its run began.",
                 "To see the start, begin to capture before the program does.",
             );
