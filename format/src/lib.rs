@@ -41,6 +41,8 @@ mod scanner;
 mod spot;
 #[cfg(feature = "std")]
 mod stacks;
+#[cfg(feature = "std")]
+mod texts;
 mod ticks;
 mod walks;
 mod wire;
@@ -59,6 +61,8 @@ pub use scanner::{Packet, ScanError, Scanner};
 pub use spot::{Spot, State};
 #[cfg(feature = "std")]
 pub use stacks::{SharedStack, StackReader};
+#[cfg(feature = "std")]
+pub use texts::Texts;
 #[cfg(feature = "std")]
 pub use ticks::SamplePacker;
 pub use ticks::{Status, TickPacker, TickReader, Ticked};

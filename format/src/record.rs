@@ -585,4 +585,13 @@ records! {
         /// The most bytes that the file may take.
         bytes: u64,
     }
+
+    /// The run is a window that was saved from a longer one. Samples outside the window are
+    /// leftovers, which a reader leaves out. Each segment of such a run has this after its [`Begin`].
+    39 Window {
+        /// Its start, in nanoseconds since the run began.
+        from: u64,
+        /// Its end, or `u64::MAX` for that of the run.
+        to: u64,
+    }
 }
