@@ -45,6 +45,8 @@ impl Terminal {
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
+        // Another thread's panic must not restore the terminal in the middle of a frame.
+        let _lock = io::stdout().lock();
         match IS_RESTORED.load(Ordering::SeqCst) {
             true => Ok(()),
             false => self.0.draw(draw).map(drop),
@@ -60,6 +62,7 @@ impl Drop for Terminal {
 
 /// Gives the terminal back, if it is taken and still there.
 pub fn restore() {
+    let _lock = io::stdout().lock();
     if !IS_RESTORED.load(Ordering::SeqCst) {
         let _ = execute!(io::stdout(), terminal::LeaveAlternateScreen, cursor::Show);
         let _ = terminal::disable_raw_mode();
