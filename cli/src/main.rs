@@ -14,7 +14,11 @@ mod input;
 mod lua;
 mod merge;
 mod output;
+#[cfg(unix)]
+mod record;
 mod report;
+#[cfg(target_os = "linux")]
+mod run;
 mod top;
 
 use std::io::{self, Write};
@@ -33,6 +37,7 @@ struct Arguments {
 const EXAMPLES: &str = "\
 Examples:
   opscope lua script.lua                      Profile a script into profile.opscope
+  opscope run -- make test                    Profile all Lua that a command runs
   opscope report                              See where the time went
   opscope annotate parse                      See it by line and instruction
   opscope export --format html -o page.html   Make a page with a flame graph";
@@ -41,6 +46,8 @@ Examples:
 enum Command {
     #[cfg(unix)]
     Lua(lua::Arguments),
+    #[cfg(target_os = "linux")]
+    Run(run::Arguments),
     Top(top::Arguments),
     Report(report::Arguments),
     Annotate(annotate::Arguments),
@@ -55,6 +62,11 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         #[cfg(unix)]
         Command::Lua(arguments) => match lua::run(&arguments) {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
+        #[cfg(target_os = "linux")]
+        Command::Run(arguments) => match run::run(&arguments) {
             Ok(status) => return status,
             Err(error) => Err(error),
         },

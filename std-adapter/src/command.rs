@@ -1,10 +1,14 @@
-//! Records the process of a command such as `opscope lua`, from another process where that can be.
+//! What the `opscope` command records: its own process, a tree of processes, or one that is running.
 //!
-//! The program keeps its process id, and gains no thread, descriptor, child or signal handler. At
-//! `exit` it waits for the file and the summary. After any other end the recorder finishes alone.
+//! The process of `opscope lua` keeps its id, and gains no thread, descriptor, child or signal handler.
+//! At `exit` it waits for the file and the summary. After any other end the recorder finishes alone.
 
 #[cfg(target_os = "linux")]
 mod detach;
+#[cfg(target_os = "linux")]
+mod script;
+#[cfg(target_os = "linux")]
+mod tree;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -21,6 +25,8 @@ use crate::recorder::file::{self, FileSink};
 use crate::recorder::thread;
 use crate::recording::Recording;
 use crate::system::hold;
+#[cfg(target_os = "linux")]
+pub use {detach::close_descriptors_except, tree::Tree, tree::TreeOutcome};
 
 /// What a command asks for.
 pub struct Command {
@@ -30,15 +36,16 @@ pub struct Command {
     pub program: OsString,
     /// What to record.
     pub options: Options,
-    /// Whether to add the hardware and kernel counters of the calling thread.
+    /// Whether to add the hardware and kernel counters of each process's first thread.
     pub counters: bool,
     /// The forms of code that the recorder can expand.
     pub forms: &'static [&'static Form],
     /// Whether a summary is wanted.
     pub summarise: bool,
-    /// Is called once when the program has ended, maybe in another process.
-    pub report: fn(Outcome<'_>),
 }
+
+/// Is called once when the program has ended, maybe in another process.
+type Report = fn(Outcome<'_>);
 
 /// How a command's recording went.
 pub struct Outcome<'a> {
@@ -46,7 +53,7 @@ pub struct Outcome<'a> {
     pub path: &'a Path,
     /// The recording, if a summary is wanted and it can be read back; or why it is incomplete.
     pub recording: Result<Option<&'a mut dyn Read>, Error>,
-    /// How many forked processes are still being recorded.
+    /// How many other processes are still being recorded.
     pub running: usize,
 }
 
@@ -56,21 +63,27 @@ impl Command {
     /// # Safety
     ///
     /// The process has no other thread, since this forks, and has not used the global profiler.
-    pub unsafe fn record(mut self) -> Result<(), Error> {
+    pub unsafe fn record(mut self, report: Report) -> Result<(), Error> {
+        let (_plan, file) = self.prepare()?;
+        // SAFETY: the caller vouches that this is the only thread.
+        #[cfg(target_os = "linux")]
+        if unsafe { script::record(&self, _plan, &file, report) }? {
+            return Ok(());
+        }
+        self.record_on_threads(file, report)
+    }
+
+    /// Checks the options, and creates the file.
+    fn prepare(&mut self) -> Result<(Plan, File), Error> {
         let mut plan = Plan::new(self.options, Some(self.program.clone()))?;
         self.path = file::expand(&self.path);
         let file = file::create(&self.path)?;
         plan.begin_now();
-        // SAFETY: the caller vouches that this is the only thread.
-        #[cfg(target_os = "linux")]
-        if unsafe { detach::record(&self, plan, &file) }? {
-            return Ok(());
-        }
-        self.record_on_threads(file)
+        Ok((plan, file))
     }
 
     /// Where memory cannot be shared, as on other systems or under a limit on the size of files.
-    fn record_on_threads(self, file: File) -> Result<(), Error> {
+    fn record_on_threads(self, file: File, report: Report) -> Result<(), Error> {
         let (profiler, whole_path) = (Profiler::global(), std::path::absolute(&self.path));
         profiler.name_program(&self.program);
         let open =
@@ -83,7 +96,7 @@ impl Command {
             let stopped = recording.threads.stop_for_good();
             let mut file = whole_path.ok().and_then(|path| self.open_for_summary(&path));
             let recording = stopped.map(|()| file.as_mut().map(|file| file as _));
-            (self.report)(Outcome { path: &self.path, recording, running: 0 });
+            report(Outcome { path: &self.path, recording, running: 0 });
         };
         let finish = Mutex::new(Some(finish));
         hold(&profiler.registry().control).at_exit = Some(Arc::new(move || {

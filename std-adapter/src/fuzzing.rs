@@ -167,7 +167,7 @@ impl Hostile {
         recorder.drain(&target);
         #[cfg(target_os = "linux")]
         recorder.flush();
-        recorder.write_out(&target);
+        recorder.write_out(Some(&target));
         assert!(!recorder.close().is_err_and(|error| error.to_string().contains("panicked")));
         sink.bytes()
     }

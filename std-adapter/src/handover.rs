@@ -1,53 +1,99 @@
-//! Linux: how a forked child's region gets to a recorder in another process.
+//! Linux: how a process's region gets to a recorder in another process.
 //!
-//! The recorder listens on an abstract socket, which works after `chroot` and `setuid` too.
+//! The recorder listens on an abstract socket, which works after `chroot` and `setuid` too. It takes
+//! the identity of each process from the kernel.
 //!
-//! 1. The parent connects just before it forks. The recorder accepts only a process that it follows,
-//!    by the kernel's word. As the connection is queued before `fork` returns, the recorder knows
-//!    that a child is coming even if the parent exits at once.
-//! 2. The child sends its region's file on that connection, and the kernel adds its process id.
+//! **A forked child** inherits the recording's settings, and so needs no answer:
+//!
+//! 1. The parent connects just before it forks. As the connection is queued before `fork` returns,
+//!    the recorder knows that a child is coming even if the parent exits at once.
+//! 2. The child sends its region's file on that connection.
 //! 3. Both close the connection before `fork` returns, so the program never sees its descriptor.
+//!
+//! **A new program** finds the [`Door`] in its environment, connects, and sends its region's file.
+//! It then waits for the [`Welcome`]. So it is still there when the recorder looks up its ancestors,
+//! and is sampled from its first instruction.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use rustix::net::sockopt::{self, Timeout};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType,
+    SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType, sockopt,
 };
 
-/// Names the layout of a region, which both sides must agree on.
-const GREETING: [u8; 2] = [1, usize::BITS as u8];
-/// How long the recorder waits for a child whose parent has connected.
-const PATIENCE: Duration = Duration::from_secs(2);
+use crate::region::layout::{LAYOUT, Wants};
+
+/// The variable that has the door of the recorder of `opscope run`, which every program joins.
+pub(crate) const TREE_RECORDER: &str = "OPSCOPE_RECORDER";
+/// The variable that names the recorder of `opscope lua`, which only opscope's own interpreter joins.
+pub const SCRIPT_RECORDER: &str = "OPSCOPE_LUA_RECORDER";
+
+/// How long either side waits for the other's message.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(2);
+
+/// How a process came to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Forked,
+    /// It is a new program, which `exec` has started.
+    Executed,
+}
+
+impl Origin {
+    fn greeting(self) -> [u8; 5] {
+        let [a, b, c, d] = LAYOUT.to_le_bytes();
+        [a, b, c, d, self as u8]
+    }
+}
+
+/// What a new program learns of the recording that it joins.
+#[derive(Clone, Copy)]
+pub(crate) struct Welcome {
+    pub(crate) wants: Wants,
+    /// When the recording began, by [`system::now`](crate::system::now).
+    pub(crate) began: u64,
+}
 
 fn socket() -> io::Result<OwnedFd> {
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
     Ok(net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None)?)
 }
 
-/// The process at the other end, or `None` if it is outside this one's namespace of ids.
-fn peer(socket: &OwnedFd) -> Option<u32> {
+/// The process at the other end and its user, or `None` if it is outside this one's namespace of ids.
+fn peer(socket: &OwnedFd) -> Option<(u32, u32)> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
     let (value, mut size) = ((&raw mut peer).cast(), size_of::<libc::ucred>() as libc::socklen_t);
     let socket = std::os::fd::AsRawFd::as_raw_fd(socket);
     // SAFETY: the call writes at most `size` bytes to `peer`.
     unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, value, &mut size) };
-    u32::try_from(peer.pid).ok().filter(|&pid| pid != 0)
+    u32::try_from(peer.pid).ok().filter(|&pid| pid != 0).map(|pid| (pid, peer.uid))
 }
 
-/// The recorder's address, as the program knows it.
+/// The recorder's address, as the program knows it. It is no secret, and admits nobody.
 pub(crate) struct Door {
-    address: SocketAddrAny,
-    /// The process that opened it. Once the recorder is gone, another could take its name.
-    opener: u32,
+    address: SocketAddrUnix,
+    /// The process that opened it, and its user. Once the recorder is gone, another could take its name.
+    opener: (u32, u32),
 }
 
 impl Door {
+    /// The door as the value of an environment variable.
+    pub(crate) fn to_text(&self) -> String {
+        let name = self.address.abstract_name().unwrap_or_default().escape_ascii();
+        format!("{name}.{}.{}", self.opener.0, self.opener.1)
+    }
+
+    pub(crate) fn from_text(text: &str) -> Option<Self> {
+        let mut parts = text.splitn(3, '.');
+        let address = SocketAddrUnix::new_abstract_name(parts.next()?.as_bytes()).ok()?;
+        Some(Self { address, opener: (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?) })
+    }
+
     /// Connects without waiting.
     pub(crate) fn connect(&self) -> io::Result<Connection> {
         let socket = socket()?;
@@ -61,28 +107,35 @@ impl Door {
 pub(crate) struct Connection(OwnedFd);
 
 impl Connection {
-    /// Sends the region's file, or without one says that this child cannot be recorded.
-    pub(crate) fn hand_over(self, file: Option<BorrowedFd<'_>>) -> io::Result<()> {
+    /// Sends the region's file, or without one says that this process cannot be recorded.
+    pub(crate) fn hand_over(&self, origin: Origin, file: Option<BorrowedFd<'_>>) -> io::Result<()> {
         let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut room);
         if file.is_some() {
             control.push(SendAncillaryMessage::ScmRights(file.as_slice()));
         }
-        net::sendmsg(&self.0, &[IoSlice::new(&GREETING)], &mut control, SendFlags::NOSIGNAL)?;
+        let greeting = origin.greeting();
+        net::sendmsg(&self.0, &[IoSlice::new(&greeting)], &mut control, SendFlags::NOSIGNAL)?;
         Ok(())
+    }
+
+    /// The recorder's answer to a new program, unless it refuses that or takes too long.
+    pub(crate) fn welcome(self) -> Option<Welcome> {
+        let start = Instant::now();
+        let wait = || {
+            let left = PATIENCE.saturating_sub(start.elapsed()).try_into().unwrap_or_default();
+            poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&left))
+        };
+        rustix::io::retry_on_intr(wait).ok()?;
+        let mut answer = [0; 16];
+        let (length, _) = net::recv(&self.0, &mut answer, RecvFlags::empty()).ok()?;
+        let (wants, began) = postcard::from_bytes(&answer[..length]).ok()?;
+        Some(Welcome { wants: Wants::from_bits_truncate(wants), began })
     }
 }
 
 /// The recorder's socket.
 pub(crate) struct Listener(OwnedFd);
-
-/// A fork that the recorder has heard of.
-pub(crate) struct Arrival {
-    /// The process id of the parent.
-    pub(crate) parent: u32,
-    /// The child's process id and its region's file, unless it cannot be recorded.
-    pub(crate) child: Option<(u32, OwnedFd)>,
-}
 
 impl Listener {
     /// Listens at a name that the kernel picks.
@@ -91,7 +144,8 @@ impl Listener {
         sockopt::set_socket_passcred(&socket, true)?;
         net::bind(&socket, &SocketAddrUnix::new_unnamed())?;
         net::listen(&socket, libc::SOMAXCONN)?;
-        let door = Door { address: net::getsockname(&socket)?, opener: std::process::id() };
+        let opener = (std::process::id(), rustix::process::geteuid().as_raw());
+        let door = Door { address: net::getsockname(&socket)?.try_into()?, opener };
         Ok((Self(socket), door))
     }
 
@@ -100,54 +154,88 @@ impl Listener {
         let _ = net::shutdown(&self.0, net::Shutdown::Read);
     }
 
-    /// The next fork of a process that `is_followed`, or `None` if no connection waits.
-    pub(crate) fn next(&self, is_followed: impl Fn(u32) -> bool) -> Option<Arrival> {
+    /// The next connection that waits, and the id of the process that made it.
+    pub(crate) fn accept(&self) -> Option<(Visitor, u32)> {
         loop {
-            let connection = match net::accept_with(&self.0, SocketFlags::CLOEXEC) {
-                Ok(connection) => connection,
+            match net::accept_with(&self.0, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK) {
+                Ok(socket) => {
+                    if let Some((pid, _)) = peer(&socket) {
+                        return Some((Visitor(socket), pid));
+                    }
+                }
                 Err(Errno::AGAIN) => return None,
                 // With no descriptor free, the connection stays, and the caller would ask again at once.
                 Err(_) => {
                     std::thread::sleep(Duration::from_millis(10));
                     return None;
                 }
-            };
-            let Some(parent) = peer(&connection).filter(|&pid| is_followed(pid)) else { continue };
-            match receive(&connection) {
-                // Both ends closed without a word, so the fork failed.
-                Ok(None) => {}
-                Ok(Some(child)) => return Some(Arrival { parent, child: Some(child) }),
-                Err(_) => return Some(Arrival { parent, child: None }),
             }
         }
     }
-}
-
-fn receive(connection: &OwnedFd) -> io::Result<Option<(u32, OwnedFd)>> {
-    sockopt::set_socket_timeout(connection, Timeout::Recv, Some(PATIENCE))?;
-    let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1), ScmCredentials(1))];
-    let (mut control, mut greeting) = (RecvAncillaryBuffer::new(&mut room), [0; GREETING.len()]);
-    let flags = RecvFlags::CMSG_CLOEXEC;
-    let receive =
-        || net::recvmsg(connection, &mut [IoSliceMut::new(&mut greeting)], &mut control, flags);
-    if rustix::io::retry_on_intr(receive)?.bytes == 0 {
-        return Ok(None);
-    }
-    let (mut pid, mut file) = (None, None);
-    for message in control.drain() {
-        match message {
-            RecvAncillaryMessage::ScmRights(mut files) => file = files.next(),
-            RecvAncillaryMessage::ScmCredentials(sender) => {
-                pid = Some(sender.pid.as_raw_pid() as u32)
-            }
-            _ => {}
-        }
-    }
-    let child = pid.zip(file).filter(|_| greeting == GREETING);
-    child.map(Some).ok_or(io::ErrorKind::InvalidData.into())
 }
 
 impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// The recorder's end of a connection.
+pub(crate) struct Visitor(OwnedFd);
+
+/// What a [`Visitor`] has said.
+pub(crate) enum Message {
+    NothingYet,
+    /// The connection was closed without a word, so the fork failed.
+    Closed,
+    /// The process cannot be recorded, or is from a release with another layout.
+    Unusable,
+    Region {
+        origin: Origin,
+        pid: u32,
+        file: OwnedFd,
+    },
+}
+
+impl Visitor {
+    /// Takes the message without waiting.
+    pub(crate) fn message(&self) -> Message {
+        let mut room =
+            [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1), ScmCredentials(1))];
+        let (mut control, mut greeting) = (RecvAncillaryBuffer::new(&mut room), [0; 5]);
+        let flags = RecvFlags::CMSG_CLOEXEC;
+        match net::recvmsg(&self.0, &mut [IoSliceMut::new(&mut greeting)], &mut control, flags) {
+            Err(Errno::AGAIN) => return Message::NothingYet,
+            Err(_) => return Message::Unusable,
+            Ok(received) if received.bytes == 0 => return Message::Closed,
+            Ok(_) => {}
+        }
+        let (mut pid, mut file) = (None, None);
+        for message in control.drain() {
+            match message {
+                RecvAncillaryMessage::ScmRights(mut files) => file = files.next(),
+                RecvAncillaryMessage::ScmCredentials(sender) => {
+                    pid = Some(sender.pid.as_raw_pid() as u32)
+                }
+                _ => {}
+            }
+        }
+        let mut origins = [Origin::Forked, Origin::Executed].into_iter();
+        match (origins.find(|origin| origin.greeting() == greeting), pid, file) {
+            (Some(origin), Some(pid), Some(file)) => Message::Region { origin, pid, file },
+            _ => Message::Unusable,
+        }
+    }
+
+    /// Tells a new program that it is recorded. It fails if that has stopped waiting.
+    pub(crate) fn welcome(self, Welcome { wants, began }: Welcome) -> io::Result<()> {
+        let answer = postcard::to_allocvec(&(wants.bits(), began)).map_err(io::Error::other)?;
+        net::send(&self.0, &answer, SendFlags::NOSIGNAL)?;
+        Ok(())
+    }
+}
+
+impl AsFd for Visitor {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

@@ -47,8 +47,14 @@ mod vm;
 #[cfg(unix)]
 #[doc(hidden)]
 pub use command::{Command, Outcome};
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub use command::{Tree, TreeOutcome, close_descriptors_except};
 pub use describing::Form;
 pub use error::Error;
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub use handover::SCRIPT_RECORDER;
 pub use memory::MemorySink;
 pub use opscope_core::heap::{Birth, Deaths, Event};
 pub use opscope_core::{Counter, Flag, Frames, MAX_DEPTH, Place, Refused, Sample, State};
@@ -58,6 +64,8 @@ pub use opscope_format::{
 };
 pub use options::{Options, Source};
 pub use perf::{PerfCount, PerfEvent, PerfEvents, PerfMeasurement, Unmeasured};
+#[cfg(target_os = "linux")]
+pub use profiler::join_from;
 pub use profiler::{Profiler, from_env};
 #[doc(hidden)]
 pub use recorder::file::{create as create_file, expand as expand_path};

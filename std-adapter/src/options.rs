@@ -119,6 +119,8 @@ pub(crate) struct Plan {
     /// The id of the process that started it, and the title of the recording.
     pub(crate) process: u32,
     pub(crate) program: OsString,
+    /// Whether every program that a recorded one starts is recorded too, if it has a VM.
+    pub(crate) follows_tree: bool,
 }
 
 impl Plan {
@@ -132,8 +134,8 @@ impl Plan {
             None => 1_000,
         };
         let program = program.or_else(|| env::args_os().next()).unwrap_or_default();
-        let mut plan =
-            Self { options, hz, began: 0, unix_time: 0, process: std::process::id(), program };
+        let (process, follows_tree) = (std::process::id(), false);
+        let mut plan = Self { options, hz, began: 0, unix_time: 0, process, program, follows_tree };
         plan.begin_now();
         Ok(plan)
     }

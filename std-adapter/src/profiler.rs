@@ -6,11 +6,15 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use crate::error::Error;
+#[cfg(target_os = "linux")]
+use crate::handover::TREE_RECORDER;
 use crate::options::Options;
 use crate::recorder::file::{self, FileSink};
 use crate::recording::{Progress, Recording};
 use crate::system::hold;
 use crate::vm::CodeSpace;
+#[cfg(target_os = "linux")]
+use crate::vm::joining;
 use crate::vm::registry::Registry;
 
 pub(crate) static GLOBAL: OnceLock<Profiler> = OnceLock::new();
@@ -47,8 +51,16 @@ impl Profiler {
     }
 
     /// The process's own profiler, which [`from_env`] records.
+    ///
+    /// Under `opscope run` the first call joins that recording, and so does not need [`from_env`].
     pub fn global() -> &'static Self {
-        GLOBAL.get_or_init(Self::new)
+        GLOBAL.get_or_init(|| {
+            #[cfg(target_os = "linux")]
+            if let Some(registry) = joining::join(TREE_RECORDER) {
+                return Self::with_registry(registry);
+            }
+            Self::new()
+        })
     }
 
     /// Gives later recordings a title, such as a script's name, in place of the executable's.
@@ -99,6 +111,17 @@ impl Default for Profiler {
     }
 }
 
+/// Makes the global profiler, unless it exists, as a part of the recording that `variable` names.
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub fn join_from(variable: &str) {
+    if GLOBAL.get().is_none()
+        && let Some(registry) = joining::join(variable)
+    {
+        GLOBAL.get_or_init(|| Profiler::with_registry(registry));
+    }
+}
+
 /// Records the [global](Profiler::global) profiler to the file that `OPSCOPE` names, with
 /// [`Options::from_env`]. If that is unset or empty, it does nothing and returns `None`.
 ///
@@ -107,8 +130,8 @@ impl Default for Profiler {
 ///
 /// A child process inherits the variable. If the file is being recorded to, this says so on standard
 /// error and returns `None`, so that the child runs on; with `%p` each process has its own file.
-/// The same goes for a program whose hooks are compiled out. Under `opscope lua` the profiler is
-/// being recorded already, and this returns `None`.
+/// The same goes for a program whose hooks are compiled out. Under `opscope lua` and `opscope run`
+/// the profiler is being recorded already, and this returns `None`.
 pub fn from_env() -> Result<Option<Recording>, Error> {
     let path = std::env::var_os("OPSCOPE").filter(|path| !path.is_empty());
     let Some(path) = path.filter(|_| !Profiler::global().registry().region.is_shared()) else {

@@ -107,13 +107,13 @@ impl Recorder {
     pub(crate) fn follow(&self, target: &Target, is_over: impl Fn() -> bool) {
         let header = target.region.header();
         // Even a process that is killed at once leaves the beginning of a recording.
-        self.write_out(target);
+        self.write_out(Some(target));
         let mut interval = DRAIN_INTERVAL;
         while !is_over() {
             let Some(drained) = hold(&self.writer).drain(target.number, &self.sampler) else {
                 return;
             };
-            self.write_out(target);
+            self.write_out(Some(target));
             // Aims to find the fullest ring of GC events an eighth full.
             let factor =
                 (HeapRing::MOST_WORDS as f32 / 8.0 / drained.heap_words.max(1) as f32).min(2.0);
@@ -196,12 +196,24 @@ impl Recorder {
     }
 
     /// Passes the packets so far to the sink, and shows `target` that the recorder is moving.
-    pub(crate) fn write_out(&self, target: &Target) {
-        let header = target.region.header();
-        let take = || hold(&self.writer).take_packets();
-        self.sink.write(take, || header.progress.increment());
-        header.progress.increment();
-        header.reply.ring();
+    pub(crate) fn write_out(&self, target: Option<&Target>) {
+        let header = target.map(|target| target.region.header());
+        let progress = || header.iter().for_each(|header| header.progress.increment());
+        self.sink.write(|| hold(&self.writer).take_packets(), progress);
+        progress();
+        header.inspect(|header| header.reply.ring());
+    }
+
+    /// Says that a program which the process `parent` started as its `child` has joined after all.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn found_child(&self, parent: u32, child: u32) {
+        hold(&self.writer).found_child(parent, child);
+    }
+
+    /// How many VMs the recording has had.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn vms(&self) -> u32 {
+        hold(&self.writer).vms()
     }
 
     /// Drops the sink, and returns the first failure of the recording.

@@ -186,7 +186,7 @@ impl Threads {
                 recorder.follow(&target, || signals[FINISH].load(Ordering::Acquire));
                 recorder.stop();
                 recorder.finish();
-                recorder.write_out(&target);
+                recorder.write_out(Some(&target));
                 recorder.close()
             }));
             signals[FINISHED].store(true, Ordering::Release);

@@ -80,6 +80,12 @@ pub(crate) fn stat_field(text: &str, number: usize) -> Option<u64> {
     text.rsplit_once(')')?.1.split_whitespace().nth(number - 3)?.parse().ok()
 }
 
+/// A [field](stat_field) of a process's `stat`, unless the process is gone or hidden.
+#[cfg(target_os = "linux")]
+pub(crate) fn process_stat(pid: u32, number: usize) -> Option<u64> {
+    stat_field(&String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).ok()?), number)
+}
+
 /// The kernel's accounts of the calling thread.
 #[cfg(target_os = "linux")]
 pub(crate) fn own_usage() -> std::io::Result<libc::rusage> {

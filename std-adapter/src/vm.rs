@@ -12,6 +12,8 @@ pub(crate) mod fork;
 mod handle;
 #[cfg(target_os = "linux")]
 mod inheritance;
+#[cfg(target_os = "linux")]
+pub(crate) mod joining;
 mod names;
 mod query;
 pub(crate) mod registry;

@@ -70,7 +70,7 @@ impl Sampler {
             places: FxHashMap::default(),
             left: Vec::new(),
             dropped: 0,
-            threads: Threads::new(target.pid, !target.region.is_shared()),
+            threads: Threads::new(target.pid, !target.region.is_foreign()),
             stopped: false,
             damaged: false,
         };

@@ -1,34 +1,38 @@
-//! Linux: the recorder as a process of its own, which follows a program and all that it forks.
+//! Linux: the recorder as a process of its own, which follows many others.
 //!
 //! Each process gets two threads. One follows it. The other only waits for the process to let go of
 //! its region, so that sampling stops at once even while the sink is stuck.
 
+mod reception;
+
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
 
-use opscope_format::record::{self, Ending};
+use opscope_format::record::Ending;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 
 use super::{Recorder, Target, thread};
 use crate::describing::Form;
 use crate::error::STALL_LIMIT;
-use crate::handover::{Arrival, Listener};
+use crate::perf::{PerfEvents, PerfMeasurement};
 use crate::region::Region;
 use crate::region::layout::Header;
+use crate::system::process_stat;
+pub(crate) use reception::Reception;
 
 /// The most processes that are followed at a time. Further ones are counted as not recorded.
 const MOST_PROCESSES: usize = 1024;
 
 pub(crate) struct Server {
-    recorder: Arc<Recorder>,
-    listener: Listener,
+    pub(crate) recorder: Arc<Recorder>,
     forms: &'static [&'static Form],
-    /// The process that started the recording.
-    first: Arc<Target>,
-    followed: BTreeMap<u32, Arc<Target>>,
-    last_number: u32,
+    /// Whether to add the hardware and kernel counters of each process's first thread.
+    counters: bool,
+    followed: BTreeMap<u32, Followed>,
+    next_number: u32,
     /// A follower sends its process's number when it is done, and then writes to `wake`.
     done: (mpsc::Sender<u32>, mpsc::Receiver<u32>),
     wake: Arc<OwnedFd>,
@@ -37,193 +41,176 @@ pub(crate) struct Server {
     is_interrupted: bool,
 }
 
+struct Followed {
+    target: Arc<Target>,
+    measurement: Option<PerfMeasurement>,
+}
+
+/// A process that is to be followed.
+pub(crate) struct Newcomer {
+    /// The number of its nearest ancestor in the recording.
+    pub(crate) parent: Option<u32>,
+    pub(crate) pid: u32,
+    pub(crate) region: Region,
+    /// Whether it waits at `exit` for the recorder, which prints to its standard error.
+    pub(crate) awaits_summary: bool,
+}
+
 impl Server {
-    /// Starts following the process `pid`. All signals must be blocked.
+    /// A server that follows nothing yet. All signals must be blocked.
     pub(crate) fn start(
         recorder: Arc<Recorder>,
-        listener: Listener,
         forms: &'static [&'static Form],
-        pid: u32,
-        region: Region,
+        counters: bool,
     ) -> io::Result<Self> {
-        let first = Arc::new(Target {
-            number: 0,
-            parent: None,
-            pid,
-            region: Arc::new(region),
-            describers: Arc::new(forms),
-        });
         let (wake, signals) = (Arc::new(eventfd(0, EventfdFlags::NONBLOCK)?), ending_signals()?);
-        let (followed, done) = (BTreeMap::new(), mpsc::channel());
-        let mut server = Self {
+        recorder.start_sampling()?;
+        Ok(Self {
             recorder,
-            listener,
             forms,
-            first,
-            followed,
-            last_number: 0,
-            done,
+            counters,
+            followed: BTreeMap::new(),
+            next_number: 0,
+            done: mpsc::channel(),
             wake,
             signals,
             is_interrupted: false,
-        };
-        server.recorder.start_sampling()?;
-        server.follow(server.first.clone())?;
-        Ok(server)
+        })
     }
 
-    /// Serves until the first process has ended, or the recorder is asked to.
-    pub(crate) fn serve_until_first_ends(&mut self) {
-        while self.followed.contains_key(&self.first.number) && !self.is_interrupted {
-            self.serve();
+    /// How many processes it follows.
+    pub(crate) fn running(&self) -> usize {
+        self.followed.len()
+    }
+
+    /// Whether the process with this number is followed.
+    pub(crate) fn follows(&self, number: u32) -> bool {
+        self.followed.contains_key(&number)
+    }
+
+    /// The number of the followed process with this id.
+    pub(crate) fn number_of(&self, pid: u32) -> Option<u32> {
+        self.followed.iter().rfind(|(_, it)| it.target.pid == pid).map(|(&number, _)| number)
+    }
+
+    /// Whether a process has ended whose last data is yet to be taken.
+    pub(crate) fn has_one_ending(&self) -> bool {
+        let mut targets = self.followed.values().map(|it| &it.target);
+        targets.any(|target| is_exiting(target) || target.region.is_abandoned(false))
+    }
+
+    /// Whether the recorder has been asked to end.
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.is_interrupted
+    }
+
+    /// Waits until a process has ended, the recorder is asked to, one of `sources` is readable or
+    /// `limit` has passed. Returns the processes to [forget](Self::forget), and whether the first
+    /// source is readable.
+    pub(crate) fn wait<'a>(
+        &mut self,
+        sources: impl IntoIterator<Item = BorrowedFd<'a>>,
+        limit: Option<Duration>,
+    ) -> (Vec<u32>, bool) {
+        let mut polled = vec![self.signals.as_fd(), self.wake.as_fd()];
+        sources.into_iter().for_each(|source| polled.push(source));
+        let mut polled = Vec::from_iter(polled.iter().map(|it| PollFd::new(it, PollFlags::IN)));
+        let _ = poll(&mut polled, limit.and_then(|limit| limit.try_into().ok()).as_ref());
+        let is_ready = |at| polled.get(at).is_some_and(|it: &PollFd<'_>| !it.revents().is_empty());
+        self.is_interrupted |= is_ready(0);
+        let _ = rustix::io::read(&self.wake, &mut [0; 8]);
+        (self.done.1.try_iter().collect(), is_ready(2))
+    }
+
+    /// Lets go of processes, and records their counters.
+    pub(crate) fn forget(&mut self, numbers: Vec<u32>) {
+        let gone = numbers.iter().filter_map(|number| self.followed.remove(number));
+        for measurement in gone.filter_map(|it| it.measurement) {
+            measurement.records(|record| self.recorder.put(record));
         }
     }
 
-    /// Writes all that has ended by now, and ends the recording unless forked processes go on.
-    /// Returns how many those are, and the recording's first failure.
-    pub(crate) fn catch_up(&mut self) -> (usize, io::Result<()>) {
-        let has_ended =
-            |target: &Arc<Target>| is_exiting(target) || target.region.is_abandoned(false);
-        self.admit_arrivals();
-        while self.followed.values().any(has_ended) && !self.is_interrupted {
-            self.serve();
-        }
-        if self.followed.is_empty() || self.is_interrupted {
-            return (0, self.finish());
-        }
+    /// Writes out all that has been drained, and returns the recording's first failure so far.
+    /// `waiting` is a process that wants to see progress meanwhile.
+    pub(crate) fn flush(&self, waiting: Option<&Target>) -> io::Result<()> {
         self.recorder.flush();
-        self.recorder.write_out(&self.first);
-        (self.followed.len(), self.recorder.failure().map_or(Ok(()), Err))
+        self.recorder.write_out(waiting);
+        self.recorder.failure().map_or(Ok(()), Err)
     }
 
-    /// Shows the first process, which is waiting at `exit`, that the recorder is moving.
-    pub(crate) fn show_progress(&self) {
-        self.first.region.header().progress.increment();
-    }
-
-    /// Lets the first process exit.
-    pub(crate) fn release_first(&self) {
-        close_standard_error();
-        self.first.region.header().may_exit.set(Header::YES);
-        self.first.region.header().reply.ring();
-    }
-
-    /// Serves until the last process has ended, and ends the recording.
-    pub(crate) fn serve_the_rest(mut self) {
-        while !self.followed.is_empty() && !self.is_interrupted {
-            self.serve();
-        }
-        // Nobody is left to tell. A reader sees that the recording is incomplete.
-        let _ = self.finish();
-    }
-
-    fn finish(&self) -> io::Result<()> {
-        if self.is_interrupted {
-            self.turn_away_arrivals();
-        }
+    /// Ends the recording, and returns its first failure.
+    pub(crate) fn finish(&mut self, waiting: Option<&Target>) -> io::Result<()> {
         self.recorder.stop();
+        self.forget(self.followed.keys().copied().collect());
         self.recorder.finish();
-        self.recorder.write_out(&self.first);
+        self.recorder.write_out(waiting);
         self.recorder.close()
     }
 
-    /// Waits for something to happen, and deals with it.
-    fn serve(&mut self) {
-        let mut sources = [
-            PollFd::new(&self.signals, PollFlags::IN),
-            PollFd::new(&self.wake, PollFlags::IN),
-            PollFd::new(&self.listener, PollFlags::IN),
-        ];
-        let _ = poll(&mut sources, None);
-        self.is_interrupted |= !sources[0].revents().is_empty();
-        let _ = rustix::io::read(&self.wake, &mut [0; 8]);
-        let done: Vec<_> = self.done.1.try_iter().collect();
-        // A process may have forked just before it ended, and is known until that child is in.
-        self.admit_arrivals();
-        done.iter().for_each(|number| drop(self.followed.remove(number)));
-    }
-
-    fn admit_arrivals(&mut self) {
-        let number_of = |server: &Self, pid| {
-            server.followed.values().rfind(|it| it.pid == pid).map(|it| it.number)
+    /// Follows a process from now on, or else makes sure that it never waits for this recorder.
+    pub(crate) fn follow(&mut self, newcomer: Newcomer) -> io::Result<Arc<Target>> {
+        let Newcomer { parent, pid, region, awaits_summary } = newcomer;
+        let (number, region, describers) =
+            (self.next_number, Arc::new(region), Arc::new(self.forms));
+        let target = Arc::new(Target { number, parent, pid, region, describers });
+        self.next_number += 1;
+        let started = match self.followed.len() {
+            MOST_PROCESSES => Err(io::ErrorKind::QuotaExceeded.into()),
+            _ => self.start_threads(&target, awaits_summary),
         };
-        while let Some(Arrival { parent, child }) =
-            self.listener.next(|pid| number_of(self, pid).is_some())
-        {
-            let parent = number_of(self, parent).unwrap_or_default();
-            if child.is_none_or(|(pid, file)| self.admit(parent, pid, file).is_err()) {
-                self.recorder.put(record::Unrecorded { process: parent, children: 1 });
-            }
-        }
+        started.inspect_err(|_| target.region.header().recorder.set(Header::RECORDER_GONE))?;
+        let measure = || PerfMeasurement::of_thread(PerfEvents::ALL, Some(pid));
+        let measurement = self.counters.then(measure).inspect(PerfMeasurement::start);
+        self.followed.insert(number, Followed { target: target.clone(), measurement });
+        Ok(target)
     }
 
-    /// Tells each process that is forked from now on that nothing records it.
-    fn turn_away_arrivals(&self) {
-        self.listener.shut();
-        let is_followed = |pid| self.followed.values().any(|it| it.pid == pid);
-        for arrival in std::iter::from_fn(|| self.listener.next(is_followed)) {
-            if let Some(Ok(region)) = arrival.child.map(|(_, file)| Region::received(file)) {
-                region.header().recorder.set(Header::RECORDER_GONE);
-            }
-        }
-    }
-
-    fn admit(&mut self, parent: u32, pid: u32, file: OwnedFd) -> io::Result<()> {
-        let region = Arc::new(Region::received(file)?);
-        self.last_number += 1;
-        let (number, parent, describers) = (self.last_number, Some(parent), Arc::new(self.forms));
-        let target = Arc::new(Target { number, parent, pid, region: region.clone(), describers });
-        let has_room = self.followed.len() < MOST_PROCESSES;
-        let followed =
-            if has_room { self.follow(target) } else { Err(io::ErrorKind::QuotaExceeded.into()) };
-        followed.inspect_err(|_| region.header().recorder.set(Header::RECORDER_GONE))
-    }
-
-    fn follow(&mut self, target: Arc<Target>) -> io::Result<()> {
+    fn start_threads(&self, target: &Arc<Target>, awaits_summary: bool) -> io::Result<()> {
         let ending = Arc::new(OnceLock::new());
         let (recorder, mourned, told) = (self.recorder.clone(), target.clone(), ending.clone());
-        self.recorder.add(&target);
+        let (added, is_added) = mpsc::channel();
         let waiter = thread::spawn("opscope-waiter", move || {
-            standing_for_recorder(mourned.region.header(), || mourned.region.is_abandoned(true));
+            standing_for_recorder(mourned.region.header(), || {
+                recorder.add(&mourned);
+                let _ = added.send(());
+                mourned.region.is_abandoned(true)
+            });
             let how = if is_running(mourned.pid) { Ending::Replaced } else { Ending::Vanished };
             recorder.stop_sampling(&mourned);
             told.get_or_init(|| how);
             mourned.region.header().bell.ring();
-            if mourned.parent.is_none() {
+            if awaits_summary {
                 drop(thread::spawn("opscope-waiter", move || {
                     close_standard_error_on_a_stall(&mourned)
                 }));
             }
-        });
+        })?;
+        is_added.recv().map_err(io::Error::other)?;
         let (recorder, followed, done, wake) =
             (self.recorder.clone(), target.clone(), self.done.0.clone(), self.wake.clone());
-        let follower = waiter.and_then(|waiter| {
-            thread::spawn("opscope-writer", move || {
-                let ended = || {
-                    if is_exiting(&followed) { Some(Ending::Exited) } else { ending.get().copied() }
-                };
-                recorder.follow(&followed, || ended().is_some());
-                recorder.remove(&followed, ended());
-                // If it exits now, the first process waits for its summary.
-                let is_served = followed.parent.is_none() && recorder.is_finished();
-                if ended().is_none() && !is_served {
-                    // Its region is damaged, or the recording is over. It must not wait for the recorder.
-                    followed.region.header().recorder.set(Header::RECORDER_GONE);
-                    recorder.flush();
-                    recorder.write_out(&followed);
-                    let _ = waiter.join();
-                }
-                let _ = (done.send(followed.number), rustix::io::write(&wake, &1u64.to_ne_bytes()));
-            })
+        let follower = thread::spawn("opscope-writer", move || {
+            let ended =
+                || if is_exiting(&followed) { Some(Ending::Exited) } else { ending.get().copied() };
+            recorder.follow(&followed, || ended().is_some());
+            recorder.remove(&followed, ended());
+            if !awaits_summary || ended().is_none() && !recorder.is_finished() {
+                // It may run on, and must not wait for the recorder.
+                followed.region.header().recorder.set(Header::RECORDER_GONE);
+            }
+            // Its region is damaged. It stays known, so that its children can join.
+            if ended().is_none() && !recorder.is_finished() {
+                recorder.flush();
+                recorder.write_out(Some(&followed));
+                let _ = waiter.join();
+            }
+            let _ = (done.send(followed.number), rustix::io::write(&wake, &1u64.to_ne_bytes()));
         });
-        follower.inspect_err(|_| self.recorder.remove(&target, None))?;
-        self.followed.insert(target.number, target);
-        Ok(())
+        follower.map(drop).inspect_err(|_| self.recorder.remove(target, None))
     }
 }
 
 /// Whoever reads the program's standard error must see it end with the program.
-fn close_standard_error() {
+pub(crate) fn close_standard_error() {
     let _ = std::fs::File::options().write(true).open("/dev/null").map(rustix::stdio::dup2_stderr);
 }
 
@@ -247,9 +234,7 @@ fn is_exiting(target: &Target) -> bool {
 /// Whether a process exists, and has not begun to end.
 fn is_running(pid: u32) -> bool {
     const PF_EXITING: u64 = 4;
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
-    let flags = crate::system::stat_field(&String::from_utf8_lossy(&stat), 9);
-    flags.is_some_and(|flags| flags & PF_EXITING == 0)
+    process_stat(pid, 9).is_some_and(|flags| flags & PF_EXITING == 0)
 }
 
 /// A descriptor that becomes readable on SIGHUP, SIGINT or SIGTERM.

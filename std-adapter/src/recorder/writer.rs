@@ -76,6 +76,16 @@ impl Writer {
         self.run.out.encoder.put(record);
     }
 
+    #[cfg(target_os = "linux")]
+    pub(super) fn found_child(&mut self, parent: u32, child: u32) {
+        self.processes.get_mut(&parent).into_iter().for_each(|parent| parent.found_child(child));
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(super) fn vms(&self) -> u32 {
+        self.run.last_vm
+    }
+
     /// Takes in all that is new in a process, and flushes if that is due. It is `None` if the
     /// process is followed no more.
     pub(super) fn drain(&mut self, number: u32, sampler: &Mutex<Sampler>) -> Option<Drained> {
@@ -146,7 +156,7 @@ impl Writer {
             process.flush(&mut self.run, false, sampler);
             return hold(sampler).remove(number);
         }
-        self.is_damaged |= ending == Some(Ending::Damaged) && !process.target.region.is_shared();
+        self.is_damaged |= ending == Some(Ending::Damaged) && !process.target.region.is_foreign();
         process.introduce(&mut self.run);
         process.flush(&mut self.run, ending != Some(Ending::Damaged), sampler);
         let mut sampler = hold(sampler);

@@ -63,6 +63,14 @@ impl Region {
         Arena { region: self, shard: shard % SHARDS }
     }
 
+    /// Whether this is the side of a recorder in another process than the program.
+    pub(crate) fn is_foreign(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        return matches!(self.backing, Backing::Received(_));
+        #[cfg(not(target_os = "linux"))]
+        false
+    }
+
     /// Whether another process reads it.
     pub(crate) fn is_shared(&self) -> bool {
         !matches!(self.backing, Backing::Private)

@@ -15,6 +15,9 @@ use opscope_format::record;
 
 use super::bell::Bell;
 
+/// Names this file's layout, on which both sides must agree. Raise its first part with any change.
+#[cfg(target_os = "linux")]
+pub(crate) const LAYOUT: u32 = 0x6f70_0200 | usize::BITS;
 /// How many arenas a region has. Threads take them in turn, so that they rarely share a lock.
 pub(crate) const SHARDS: usize = 16;
 /// The offset and the size of an arena's first extent. It is a whole number of pages everywhere.
@@ -136,6 +139,8 @@ pub(crate) struct Header {
     pub(crate) lost_entries: Number<u32>,
     /// The children that are not recorded, until the recorder takes the number.
     pub(crate) unrecorded_children: Number<u32>,
+    /// The children that are not recorded unless they join later, as a started program can.
+    pub(crate) announced_children: Number<u32>,
 }
 
 impl Header {

@@ -6,7 +6,7 @@ use memmap2::MmapMut;
 
 use super::registry::{Control, Registry};
 use super::shard::Locked;
-use crate::handover::Connection;
+use crate::handover::{Connection, Origin};
 use crate::region::layout::{Entry, Header, HeapRing, Kind, Number, WalkRing, Wants};
 use crate::region::{Offset, SHARDS, file};
 
@@ -109,7 +109,7 @@ impl Inheritance {
         }
         let connection = self.connection?;
         let Some(file) = file.filter(|_| is_shared) else {
-            let _ = connection.hand_over(None);
+            let _ = connection.hand_over(Origin::Forked, None);
             return None;
         };
         Some(Entrance { file, connection, wants: self.wants, began: self.began })
@@ -120,7 +120,7 @@ impl Entrance {
     /// Hands the region to the recorder, and returns whether the child is recorded from now on.
     pub(super) fn join(self, registry: &Registry, shards: &mut [Locked; SHARDS]) -> bool {
         registry.begin_locked(shards, self.wants, self.began);
-        let joined = self.connection.hand_over(Some(self.file.as_fd())).is_ok();
+        let joined = self.connection.hand_over(Origin::Forked, Some(self.file.as_fd())).is_ok();
         if !joined {
             registry.end_locked(shards);
         }

@@ -190,6 +190,7 @@ impl Registry {
             .lost_entries
             .set(shards.iter().fold(0, |sum, it| it.state.lost_handles.saturating_add(sum)));
         header.unrecorded_children.set(0);
+        header.announced_children.set(0);
         self.renew_patience();
         for shard in &mut *shards {
             shard.set_followed(true);
@@ -223,16 +224,23 @@ impl Registry {
         }
     }
 
-    /// Notes the calling thread's CPU time in its VMs' seats, which a recorder can read no more once
-    /// the process is gone.
+    /// Tells a recorder in another process that this one has called `exit`. A second call does nothing.
+    ///
+    /// It notes the calling thread's CPU time too, which cannot be read once the process is gone.
     #[cfg(target_os = "linux")]
-    pub(crate) fn stamp_leaving(&'static self) {
-        for shard in &self.shards {
-            let shard = shard.lock();
+    pub(crate) fn announce_exit(&'static self) {
+        let header = self.header();
+        if !self.region.is_shared() || header.exiting.get() == Header::YES {
+            return;
+        }
+        // A signal handler may call `exit` while this thread holds a shard's lock.
+        for shard in self.shards.iter().filter_map(Shard::try_lock) {
             let own =
                 shard.live::<Seat>().find(|(_, seat)| seat.thread.get() == system::thread_id());
             own.inspect(|(_, seat)| stamp(&seat.left));
         }
+        header.exiting.set(Header::YES);
+        header.bell.ring();
     }
 
     /// Runs `at_exit` of each registry when the process exits.
@@ -243,6 +251,8 @@ impl Registry {
                 let work = hold(&registry.control).at_exit.clone();
                 let _ =
                     work.map(|work| std::panic::catch_unwind(std::panic::AssertUnwindSafe(&*work)));
+                #[cfg(target_os = "linux")]
+                registry.announce_exit();
             }
         }
 

@@ -126,7 +126,17 @@ impl Shard {
 
     #[inline]
     pub(super) fn lock(&'static self) -> Locked {
-        Locked { state: hold(&self.state), garbage: Vec::new(), shard: self, arena: self.arena }
+        self.locked(hold(&self.state))
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(super) fn try_lock(&'static self) -> Option<Locked> {
+        self.state.try_lock().ok().map(|state| self.locked(state))
+    }
+
+    #[inline]
+    fn locked(&'static self, state: MutexGuard<'static, State>) -> Locked {
+        Locked { state, garbage: Vec::new(), shard: self, arena: self.arena }
     }
 
     #[inline]

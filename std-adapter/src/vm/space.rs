@@ -43,8 +43,9 @@ impl CodeSpace {
         Self { registry, entry: Held { shard, at }, core }
     }
 
-    /// Tells the recording that the process has started a program, which is no part of it.
+    /// Tells the recording that the process has started a program, which is no part of it unless it
+    /// joins. Call it before the program starts.
     pub fn count_unrecorded_child(&self) {
-        self.registry.header().unrecorded_children.increment();
+        self.registry.header().announced_children.increment();
     }
 }

@@ -58,7 +58,7 @@ pub const EDITS: &[Edit] = &[
         "  status = hook_load(L, &z, reader, data, chunkname, mode);",
     ),
     Edit::before("lfunc.c", "  luaM_freearray(L, f->code,", "  hook_retire(f);\n"),
-    // The programs that a script starts are missing from its recording.
+    // The programs that a script starts are missing from its recording, unless they join it.
     Edit::before("loslib.c", "static int os_execute", STARTED_PROGRAM),
     Edit::before(
         "loslib.c",
@@ -66,9 +66,9 @@ pub const EDITS: &[Edit] = &[
         "  if (cmd != NULL) hook_started_program(L);\n",
     ),
     Edit::before("liolib.c", "static int io_popen", STARTED_PROGRAM),
-    Edit::after(
+    Edit::before(
         "liolib.c",
-        "  p->closef = &io_pclose;\n",
-        "  if (p->f != NULL) hook_started_program(L);\n",
+        "  p->f = l_popen(L, filename, mode);",
+        "  hook_started_program(L);\n",
     ),
 ];

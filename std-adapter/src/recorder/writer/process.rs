@@ -40,6 +40,10 @@ pub(super) struct Process {
     identity: Option<(u64, Vec<u8>)>,
     /// When its counters are next written.
     counts_due: u64,
+    /// How many of the children that it has announced have not joined, and the id of the last that has.
+    awaited_children: u64,
+    #[cfg(target_os = "linux")]
+    found_child: u32,
 }
 
 /// The walks of one drain, each with the range of its frames, outermost first.
@@ -55,7 +59,26 @@ impl Process {
         let describer = Describer::new(target.describers.clone());
         // The writer does not look at the sites of allocations, so a GC trace needs all code.
         let all_code = plan.options.counts || plan.options.gc;
-        Self { target, shards, describer, all_code, identity: None, counts_due: 0 }
+        Self {
+            target,
+            shards,
+            describer,
+            all_code,
+            identity: None,
+            counts_due: 0,
+            awaited_children: 0,
+            #[cfg(target_os = "linux")]
+            found_child: 0,
+        }
+    }
+
+    /// Takes one child off those that are awaited. A shell that starts several programs is one child.
+    #[cfg(target_os = "linux")]
+    pub(super) fn found_child(&mut self, child: u32) {
+        self.awaited_children += u64::from(self.target.region.header().announced_children.take());
+        if std::mem::replace(&mut self.found_child, child) != child {
+            self.awaited_children = self.awaited_children.saturating_sub(1);
+        }
     }
 
     /// Calls `work` for each shard, until it fails.
@@ -215,7 +238,13 @@ impl Process {
         if let count @ 1.. = header.lost_entries.take().into() {
             encoder.put(record::Gap { of: 0, lost: Lost::Code, count });
         }
-        if let children @ 1.. = header.unrecorded_children.take().into() {
+        let mut children = u64::from(header.unrecorded_children.take());
+        self.awaited_children += u64::from(header.announced_children.take());
+        // A child may join late, so it is given up only at the end of its parent or of a segment.
+        if !run.plan.follows_tree && (all_counts || !self.target.region.is_foreign()) {
+            children += std::mem::take(&mut self.awaited_children);
+        }
+        if children != 0 {
             encoder.put(record::Unrecorded { process, children });
         }
     }

@@ -11,7 +11,7 @@ pub(super) struct Run {
     pub(super) out: Transcript,
     pub(super) segment: u32,
     /// The last numbers that a VM and a space got.
-    last_vm: u32,
+    pub(super) last_vm: u32,
     last_space: u32,
     /// How many ticks and walks wait for the next flush.
     pub(super) unflushed: usize,

@@ -21,7 +21,7 @@ pub(super) struct Scope<'a> {
 impl Scope<'_> {
     /// Makes sure that a recorder in the program's process can grow by `bytes`, or gives up.
     pub(super) fn reserve(&mut self, bytes: usize) -> Result<(), Damaged> {
-        self.run.out_of_memory |= !self.arena.region.is_shared() && !headroom::is_available(bytes);
+        self.run.out_of_memory |= !self.arena.region.is_foreign() && !headroom::is_available(bytes);
         if self.run.out_of_memory { Err(Damaged) } else { Ok(()) }
     }
 
