@@ -249,3 +249,20 @@ pageTest("10,000 VMs and labels make a small page", "crowd", async (page) => {
   await assertAgrees(page, "crowd", "--label id=3000");
   await page.getByText("heaviest 256 of 10,000 labels").waitFor();
 });
+
+pageTest("at a lowered rate shares go by time, and labels have counts", "daemon", async (page) => {
+  await assertAgrees(page, "daemon", "");
+  assert.match(await page.locator("#caveats").innerText(), /lowered its rate/);
+  assert.deepEqual(await table(page, "Functions", "Function", "Self"), [
+    ["poll", "60.0%"],
+    ["serve", "30.0%"],
+    ["start", "10.0%"],
+  ]);
+  const counts = () => table(page, "Labels", "Value", "Count", "Each");
+  assert.deepEqual(await counts(), [["/cart", "200", "30 ms"]]);
+  await page.locator("#vm").selectOption("VM 2: main · worker.lua · process 71");
+  assert.deepEqual(await counts(), [["/cart", "100", "30 ms"]]);
+  await type(page, "From", "2");
+  await assertAgrees(page, "daemon", "--vm 2 --from 2");
+  assert.equal(await page.getByRole("columnheader", { name: "Each" }).count(), 0);
+});

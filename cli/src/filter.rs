@@ -9,21 +9,14 @@ use opscope_report::{Filter, Time, text};
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
-    /// Only the VM with this name or number
+    /// Only the VMs with this name or number, or in the processes with this name or id
     #[arg(long)]
     vm: Option<String>,
     /// Only time on a CPU: not waiting, preempted or idle
     #[arg(long)]
     cpu: bool,
-    /// Only after this time: seconds since the start, 14:05:30, or 2027-03-01T14:05
-    #[arg(long, value_name = "S", value_parser = time)]
-    from: Option<Time>,
-    /// Only up to this time
-    #[arg(long, value_name = "S", value_parser = time)]
-    to: Option<Time>,
-    /// Only the last so many seconds, or a length such as 5m
-    #[arg(long, value_name = "S", value_parser = length, conflicts_with = "from")]
-    last: Option<Duration>,
+    #[command(flatten)]
+    window: Window,
     /// Only samples whose highest flag has this number or name; may be repeated
     #[arg(long, value_name = "N")]
     flag: Vec<String>,
@@ -38,10 +31,31 @@ pub struct Filters {
     ignore: Vec<String>,
 }
 
+/// The filters that choose a range of time.
+#[derive(Clone, clap::Args)]
+pub struct Window {
+    /// Only after this time: seconds since the start, 14:05:30, or 2027-03-01T14:05
+    #[arg(long, value_name = "S", value_parser = time)]
+    from: Option<Time>,
+    /// Only up to this time
+    #[arg(long, value_name = "S", value_parser = time)]
+    to: Option<Time>,
+    /// Only the last so many seconds, or a length such as 5m
+    #[arg(long, value_name = "S", value_parser = length, conflicts_with = "from")]
+    last: Option<Duration>,
+}
+
+impl From<&Window> for Filter {
+    fn from(window: &Window) -> Self {
+        let Window { from, to, last } = window.clone();
+        Self { from, to, last, ..Self::default() }
+    }
+}
+
 impl From<&Filters> for Filter {
     fn from(filters: &Filters) -> Self {
-        let Filters { vm, cpu, from, to, last, flag, label, focus, ignore } = filters.clone();
-        Self { vm, cpu, from, to, last, flags: flag, labels: label, focus, ignore }
+        let Filters { vm, cpu, window, flag, label, focus, ignore } = filters.clone();
+        Self { vm, cpu, flags: flag, labels: label, focus, ignore, ..Self::from(&window) }
     }
 }
 
@@ -86,7 +100,10 @@ fn utc_offset(unix_time: i64) -> i32 {
 fn label(word: &str) -> Result<(String, String), &'static str> {
     let (key, value) =
         word.split_once('=').ok_or("give a key and a value, such as route=/login")?;
-    // Text copied from a report is already safe.
-    let safe = |it: &str| if it.contains("\\x") { it.into() } else { text::name(it.as_bytes()) };
-    Ok((safe(key), safe(value)))
+    Ok((safe_text(key), safe_text(value)))
+}
+
+/// A label's key or value as a report has it. Text that is copied from one is safe already.
+pub fn safe_text(word: &str) -> String {
+    if word.contains("\\x") { word.into() } else { text::name(word.as_bytes()) }
 }

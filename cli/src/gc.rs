@@ -66,6 +66,10 @@ pub fn read(input: &Input) -> Result<Profile> {
     match profile.caveats().iter().find(|it| it.topic == Topic::Heap) {
         Some(caveat) => bail!("{name}: {caveat}"),
         None if filter.vm.is_some() => bail!("{name} has no GC trace of that VM"),
+        None if profile.tables.runs.iter().any(|run| run.bounded || run.is_part()) => bail!(
+            "{name} has no GC trace: one needs its whole history, which --keep and a saved window \
+             drop; record with --gc and without --keep"
+        ),
         None => bail!("{name} has no GC trace; record one with `lua --gc` or OPSCOPE_GC=1"),
     }
 }

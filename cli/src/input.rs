@@ -1,6 +1,8 @@
 //! Opens and reads the recordings that a command is given.
 
-use std::fs::{File, TryLockError};
+mod live;
+
+use std::fs::File;
 use std::io::{self, Cursor, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -11,6 +13,8 @@ use anyhow::{Context, Result};
 use opscope_report::{Error, Options, Profile, text};
 
 use crate::filter::Filters;
+use live::Snapshot;
+pub use live::wait_for_recorder;
 
 /// The recording that commands write and read unless told otherwise.
 pub const DEFAULT_FILE: &str = "profile.opscope";
@@ -39,34 +43,83 @@ impl Input {
 
 /// Reads the recordings at `paths` as one.
 pub fn read(paths: &[PathBuf], options: &Options) -> Result<Profile> {
-    // The wait for a program that runs on is long enough to share.
-    thread::scope(|scope| {
-        for path in paths.iter().filter(|path| locked(path).is_some()) {
-            scope.spawn(|| wait_for_recorder(path));
-        }
-    });
-    // A file is opened for each reading, since there may be more than can be open at once.
-    let prepare = |path: &PathBuf| -> Result<Option<Rc<[u8]>>> {
-        let is_pipe = path == "-" || path.exists() && !path.is_file();
-        if !is_pipe {
-            return File::open(path).map(|_| None).with_context(|| cannot_open(path));
-        }
-        let copy = || {
-            let mut bytes = Vec::new();
-            open(path)?.read_to_end(&mut bytes).with_context(|| name(path))?;
-            Ok(bytes.into())
+    let recordings = Recordings::new(paths, options.read_twice())?;
+    let options = Options { live: recordings.live.clone(), ..options.clone() };
+    Profile::read_files(paths.len(), |index| recordings.open(index), &options)
+        .map_err(|error| recordings.explain(error))
+}
+
+/// Recordings that give the same bytes each time that they are read.
+pub struct Recordings<'a> {
+    paths: &'a [PathBuf],
+    held: Vec<Held>,
+    /// The indexes of those that a recorder is writing.
+    pub live: Vec<usize>,
+}
+
+/// What is kept of a recording between two readings.
+enum Held {
+    /// Nothing, since there may be more files than can be open at once.
+    Nothing,
+    /// The bytes of a pipe.
+    Copy(Rc<[u8]>),
+    /// A file that a recorder may add to or replace.
+    Open(Snapshot),
+}
+
+impl<'a> Recordings<'a> {
+    /// So many of the first files are held open, beside those that are being written.
+    const HELD: usize = 16;
+
+    /// Checks that all can be opened. Pipes are copied if they will be `read_twice`.
+    pub fn new(paths: &'a [PathBuf], read_twice: bool) -> Result<Self> {
+        // The wait for a program that runs on is long enough to share.
+        thread::scope(|scope| {
+            for path in paths.iter().filter(|path| live::locked(path).is_some()) {
+                scope.spawn(|| wait_for_recorder(path));
+            }
+        });
+        let mut live = Vec::new();
+        let hold = |(index, path): (usize, &PathBuf)| -> Result<Held> {
+            if path == "-" || path.exists() && !path.is_file() {
+                if !read_twice {
+                    return Ok(Held::Nothing);
+                }
+                let mut bytes = Vec::new();
+                open(path)?.read_to_end(&mut bytes).with_context(|| name(path))?;
+                return Ok(Held::Copy(bytes.into()));
+            }
+            let (file, is_live) = live::open(path).with_context(|| cannot_open(path))?;
+            live.extend(is_live.then_some(index));
+            if !is_live && index >= Self::HELD {
+                return Ok(Held::Nothing);
+            }
+            Snapshot::new(file).map(Held::Open).with_context(|| cannot_open(path))
         };
-        options.read_twice().then(copy).transpose()
-    };
-    let copies: Vec<_> = paths.iter().map(prepare).collect::<Result<_>>()?;
-    let open = |index: usize| match &copies[index] {
-        Some(bytes) => Ok(Progress::new(Box::new(Cursor::new(bytes.clone())), bytes.len() as u64)),
-        None => open_now(&paths[index]),
-    };
-    Profile::read_files(paths.len(), open, options).map_err(|error| match error {
-        Error::InFile { index, cause } => anyhow::Error::new(cause).context(name(&paths[index])),
-        error => anyhow::Error::new(error).context(names(paths)),
-    })
+        let held = paths.iter().enumerate().map(hold).collect::<Result<_>>()?;
+        Ok(Self { paths, held, live })
+    }
+
+    /// The recording with this index, from its start.
+    pub fn open(&self, index: usize) -> io::Result<Progress> {
+        match &self.held[index] {
+            Held::Nothing => open_now(&self.paths[index]),
+            Held::Copy(bytes) => {
+                Ok(Progress::new(Box::new(Cursor::new(bytes.clone())), bytes.len() as u64))
+            }
+            Held::Open(file) => Ok(Progress::new(Box::new(file.clone()), file.length)),
+        }
+    }
+
+    /// An error in reading them, with the name of the one at fault.
+    pub fn explain(&self, error: Error) -> anyhow::Error {
+        match error {
+            Error::InFile { index, cause } => {
+                anyhow::Error::new(cause).context(name(&self.paths[index]))
+            }
+            error => anyhow::Error::new(error).context(names(self.paths)),
+        }
+    }
 }
 
 /// Some paths, for a message.
@@ -87,8 +140,7 @@ pub fn name(path: &Path) -> String {
 }
 
 /// Opens `path`, or standard input for `-`. A long read shows its progress on a terminal.
-pub fn open(path: &Path) -> Result<Progress> {
-    wait_for_recorder(path);
+fn open(path: &Path) -> Result<Progress> {
     open_now(path).with_context(|| cannot_open(path))
 }
 
@@ -121,34 +173,6 @@ impl Seek for Stdin {
     fn seek(&mut self, _: SeekFrom) -> io::Result<u64> {
         Err(io::ErrorKind::NotSeekable.into())
     }
-}
-
-/// Waits for a recorder that is finishing the file at `path` alone, as after a fatal signal.
-///
-/// A recorder locks its file. One whose program runs on adds to it five times a second, which ends
-/// the wait too.
-pub fn wait_for_recorder(path: &Path) {
-    const LIMIT: Duration = Duration::from_secs(5);
-    const STILL_RUNNING: Duration = Duration::from_millis(300);
-    let Some(file) = locked(path) else { return };
-    let length = || file.metadata().map_or(0, |metadata| metadata.len());
-    let (start, mut known, mut first_growth) = (Instant::now(), length(), None);
-    while is_locked(&file) && start.elapsed() < LIMIT {
-        let has_grown = std::mem::replace(&mut known, length()) != known;
-        if has_grown && first_growth.get_or_insert_with(Instant::now).elapsed() > STILL_RUNNING {
-            return;
-        }
-        thread::sleep(Duration::from_millis(2));
-    }
-}
-
-/// The file at `path`, if a recorder has locked it.
-fn locked(path: &Path) -> Option<File> {
-    path.is_file().then(|| File::open(path).ok()).flatten().filter(is_locked)
-}
-
-fn is_locked(file: &File) -> bool {
-    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
 }
 
 /// A reader that tells how far it has come.

@@ -1,11 +1,13 @@
 //! `opscope report`
 
-use anyhow::{Result, ensure};
+use std::convert::Infallible;
+
+use anyhow::{Context, Result, ensure};
 use opscope_report::time::Order;
-use opscope_report::{Options, calls, json, stalls, summary, text, tree};
+use opscope_report::{Options, calls, json, labels, stalls, summary, text, tree};
 
 use crate::input::Input;
-use crate::output;
+use crate::{filter, output};
 
 /// Show where the time went: by state, function, line, opcode and flag
 #[derive(clap::Args)]
@@ -14,7 +16,7 @@ pub struct Arguments {
     /// Print all figures as JSON
     #[arg(long)]
     json: bool,
-    /// The most rows in each table [default: 8, or 25 with --callers]
+    /// The most rows in each table [default: 8, or 25 with --callers and --by]
     #[arg(long, value_name = "N", conflicts_with = "json")]
     top: Option<usize>,
     /// The time that functions are ranked by
@@ -29,6 +31,9 @@ pub struct Arguments {
     /// Show the longest stretches in which a VM never waited
     #[arg(long, group = "view")]
     stalls: bool,
+    /// Show the time by the values of a label, with how often each was set
+    #[arg(long, value_name = "KEY", group = "view", value_parser = key)]
+    by: Option<String>,
     #[command(flatten)]
     input: Input,
 }
@@ -51,13 +56,19 @@ impl From<Sort> for Order {
     }
 }
 
-const CALLS: usize = 25;
+/// The most rows of a view that has the screen to itself.
+const ROWS: usize = 25;
+
+fn key(word: &str) -> Result<String, Infallible> {
+    Ok(filter::safe_text(word))
+}
 
 const EXAMPLES: &str = "\
 Examples:
   opscope report
   opscope report --cpu --last 60              What used the CPU in the last minute
   opscope report --callers string.format      Who calls it
+  opscope report --by route                   What each value of a label costs
   opscope report --stalls                     When a server did not get back to waiting
   opscope report --tree --from 12.5 --to 16   What it ran then
   opscope report worker-*.opscope --json > profile.json";
@@ -72,14 +83,18 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Ok(functions)
     });
     let functions = functions.transpose()?;
+    let by = arguments.by.as_deref().map(|key| profile.by_label(key));
+    let by = by.transpose().with_context(|| input.name())?;
     if arguments.json {
-        let extras = json::Extras { calls: functions.as_deref(), tree: arguments.tree };
+        let extras =
+            json::Extras { calls: functions.as_deref(), tree: arguments.tree, by: by.as_ref() };
         return output::print(|out| json::write_with(&profile, extras, out));
     }
-    output::show(|page| match &functions {
-        Some(functions) => calls::write(&profile, functions, top.unwrap_or(CALLS), page),
-        None if arguments.tree => tree::write(&profile, top, page),
-        None if arguments.stalls => stalls::write(&profile, top.unwrap_or(summary::TOP), page),
-        None => summary::write(&profile, top.unwrap_or(summary::TOP), page),
+    output::show(|page| match (&functions, &by) {
+        (Some(functions), _) => calls::write(&profile, functions, top.unwrap_or(ROWS), page),
+        (_, Some(by)) => labels::write(&profile, by, top.unwrap_or(ROWS), page),
+        _ if arguments.tree => tree::write(&profile, top, page),
+        _ if arguments.stalls => stalls::write(&profile, top.unwrap_or(summary::TOP), page),
+        _ => summary::write(&profile, top.unwrap_or(summary::TOP), page),
     })
 }

@@ -281,6 +281,11 @@ impl Encoder {
         self.finished.add(&mut self.samples, Compression::Deflate, Contents::Records);
     }
 
+    /// Leaves out the numbers of so many packets, which a reader then counts as lost.
+    pub fn skip_packets(&mut self, count: u16) {
+        self.finished.sequence = self.finished.sequence.wrapping_add(count);
+    }
+
     /// Hands over the packets that have been closed.
     pub fn take(&mut self) -> Vec<u8> {
         core::mem::take(&mut self.finished.bytes)

@@ -4,7 +4,7 @@
 
 #![no_main]
 
-use std::io::sink;
+use std::io::{Cursor, sink};
 use std::time::Duration;
 
 use libfuzzer_sys::fuzz_target;
@@ -18,10 +18,10 @@ use opscope_report::export::{firefox, folded, html, lcov, pccount, pprof};
 use opscope_report::page::Page;
 use opscope_report::synthetic::Recording;
 use opscope_report::{Filter, Options, Profile, Time};
-use opscope_report::{annotate, calls, gc, json, merge, stalls, summary, tree};
+use opscope_report::{annotate, calls, gc, json, labels, merge, stalls, summary, tree};
 
 /// All the tags, and a few that are unknown.
-const TAGS: u8 = 40;
+const TAGS: u8 = 43;
 
 fuzz_target!(|data: &[u8]| {
     let Some((&mode, data)) = data.split_first() else { return };
@@ -39,8 +39,15 @@ fuzz_target!(|data: &[u8]| {
         stack_lines: mode & 16 != 0,
         heap: true,
         no_source: mode & 32 != 0,
+        live: Vec::from_iter((data.len() % 3 == 0).then_some(0)),
     };
     let _ = merge::append(&bytes[..], &mut sink());
+    let mut saved = Vec::new();
+    if options.filter.has_window()
+        && merge::save_window(1, |_| Ok(Cursor::new(&bytes)), &options.filter, &mut saved).is_ok()
+    {
+        let _ = Profile::read(&saved[..], &Options::default());
+    }
     if let Ok(profile) = Profile::read(&bytes[..], &options) {
         show(profile).unwrap();
     }
@@ -48,7 +55,7 @@ fuzz_target!(|data: &[u8]| {
 
 fn filter(choice: usize) -> Filter {
     let (all, time) = (Filter::default(), Duration::from_millis(2));
-    match choice % 8 {
+    match choice % 9 {
         0 => Filter { vm: Some("1".into()), ..all },
         1 => Filter { cpu: true, ..all },
         2 => Filter { from: Some(Time::SinceStart(time)), ..all },
@@ -56,6 +63,7 @@ fn filter(choice: usize) -> Filter {
         4 => Filter { last: Some(time), ..all },
         5 => Filter { flags: vec!["16".into()], ..all },
         6 => Filter { focus: vec!["f".into()], ..all },
+        7 => Filter { labels: vec![("k".into(), "v".into())], ..all },
         _ => Filter { ignore: vec!["a.lua:1".into()], ..all },
     }
 }
@@ -67,6 +75,8 @@ fn beginning(serial: bool) -> Vec<u8> {
     recording.add_source("f()\nreturn 1");
     let main = recording.function("", "a.lua", 0, &[("CALL", 1), ("RETURN", 2)]);
     let f = recording.function("f", "a.lua", 1, &[("TEST", 1), ("ADD", 1), ("RETURN", 2)]);
+    let (key, value) = (record::Text(b"k"), record::Text(b"v"));
+    recording.record(record::Label { set: 1, key, value }).labels = 1;
     recording.sample(2, State::Interpreter, &[main.at(0), f.at(1)]);
     recording.record(record::Counting { vm: 0, on: true, time: 0 });
     recording.trace([Event::Start { deaths: Deaths::Explicit, time: 0 }]).unfinished()
@@ -135,7 +145,9 @@ fn show(profile: Profile) -> std::io::Result<()> {
     calls::write(&profile, &functions, 10, page)?;
     tree::write(&profile, None, page)?;
     stalls::write(&profile, 10, page)?;
-    json::write_with(&profile, json::Extras { calls: Some(&functions), tree: true }, out)?;
+    let by = profile.by_label("k").ok();
+    by.iter().try_for_each(|by| labels::write(&profile, by, 10, page))?;
+    json::write_with(&profile, json::Extras { calls: Some(&functions), tree: true, by: by.as_ref() }, out)?;
     annotate::write(&profile, &annotate::select(&profile, None), page)?;
     for measure in [Measure::Cpu, Measure::Wall, Measure::Counts] {
         let changes = Diff::new(&profile, &profile, measure);

@@ -3,14 +3,19 @@
 use std::path::PathBuf;
 
 use opscope_format::State::{Helper, Host, Interpreter};
-use opscope_format::record::{FlagName, Label, Text};
+use opscope_format::record::{FlagName, Label, Process, Text, VmProcess};
 use opscope_format::{Flags, Spot, Status};
 use opscope_report::synthetic::Recording;
 
 fn main() -> std::io::Result<()> {
     let folder = PathBuf::from(std::env::args_os().nth(1).expect("a folder is given"));
-    let recordings =
-        [("server", server()), ("evaluator", evaluator()), ("tower", tower()), ("crowd", crowd())];
+    let recordings = [
+        ("server", server()),
+        ("evaluator", evaluator()),
+        ("tower", tower()),
+        ("crowd", crowd()),
+        ("daemon", daemon()),
+    ];
     recordings.iter().try_for_each(|(name, it)| std::fs::write(folder.join(name), it.finish()))
 }
 
@@ -109,6 +114,31 @@ fn crowd() -> Recording {
         recording.record(Label { set, key: Text(b"id"), value: Text(value.as_bytes()) }).labels =
             set;
         recording.sample(if set % 1000 == 0 { 100 } else { 3 }, Interpreter, &[serve]);
+    }
+    recording
+}
+
+/// Two workers at a rate that is lowered. Each runs `start` for a second at 10 kHz and `serve` for three
+/// at 1 kHz, under a route that it sets 100 times, and waits in `poll` for six at 20 Hz.
+fn daemon() -> Recording {
+    let mut recording = Recording::new(10_000);
+    let code = ["start", "serve", "poll"].map(|it| recording.function(it, "d.lua", 1, &[("X", 1)]));
+    recording.record(Label { set: 1, key: Text(b"route"), value: Text(b"/cart") });
+    for process in 0..2 {
+        let vm = if process == 0 { 0 } else { recording.add_vm("main") };
+        let (pid, folder, command) = (70 + process, Text(b"/"), Text(b"lua\0worker.lua"));
+        recording.record(Process { process, parent: None, pid, time: 0, folder, command });
+        recording.record(VmProcess { vm, process }).label_counts(&[(1, 100)]);
+        let phases = [
+            (10_000, 1, Status::Running),
+            (3000, 10, Status::Running),
+            (120, 500, Status::Waiting),
+        ];
+        for (code, (count, period, status)) in code.into_iter().zip(phases) {
+            (recording.period, recording.status, recording.labels) =
+                (period, status, (period == 10).into());
+            recording.sample(count, Interpreter, &[code.at(0)]);
+        }
     }
     recording
 }

@@ -18,6 +18,12 @@ pub enum Error {
     /// A recording to merge has no record of what its run is.
     #[error("this capture is too short to merge: it does not tell its sampling rate")]
     NoBeginning,
+    /// A run to save a window of has no segments.
+    #[error(
+        "a window cannot be saved from firmware or from format version 1, which have no segments; \
+         merge all of it, and give the window to the command that reads it"
+    )]
+    NoSegments,
     /// There is not a single byte.
     #[error("this is empty, not an opscope recording")]
     Empty,
@@ -58,6 +64,16 @@ pub enum Error {
         /// What was asked for.
         wanted: String,
         /// The VMs that there are, as text.
+        known: String,
+    },
+    /// A profile has no label with the key that was asked for.
+    #[error("the {part} has no label with the key {wanted}; its keys are: {known}")]
+    NoSuchKey {
+        /// What was asked for.
+        wanted: String,
+        /// Whether that is true of the recording, or only of the selection.
+        part: &'static str,
+        /// The keys that there are, as text.
         known: String,
     },
 }

@@ -20,10 +20,10 @@ mod versions;
 mod views;
 
 pub use error::Error;
-pub use model::{Caveat, Counter, Filter, Heading, Options, Profile, Time, Topic};
+pub use model::{Caveat, Counter, Filter, Heading, Options, ProcessSamples, Profile, Time, Topic};
 pub use model::{heap, tables, time};
 pub use read::merge;
-pub use views::terminal::{annotate, calls, gc, layout as page, stalls, summary, tree};
+pub use views::terminal::{annotate, calls, gc, labels, layout as page, stalls, summary, tree};
 pub use views::{exports as export, json};
 
 pub mod counts {

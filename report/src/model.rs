@@ -7,8 +7,10 @@ pub(crate) mod diff;
 mod filter;
 mod heading;
 pub mod heap;
+mod notes;
 mod options;
 pub(crate) mod pattern;
+mod processes;
 pub(crate) mod selection;
 pub mod tables;
 pub mod time;
@@ -22,6 +24,7 @@ pub use counters::Counter;
 pub use filter::{Filter, Time};
 pub use heading::Heading;
 pub use options::Options;
+pub use processes::ProcessSamples;
 
 use counts::{Counting, Counts};
 use heap::{Analyser, HeapProfile};
@@ -58,7 +61,8 @@ pub struct Profile {
     pub calls: Vec<Call>,
     /// The samples, idle ones too, by the highest flag that was set and its name.
     pub flags: Vec<FlagSamples>,
-    /// The samples by the key and value of each of their labels.
+    /// The samples by the key and value of each of their labels, and then the labels that were set
+    /// and have none.
     pub labels: Vec<LabelSamples>,
     /// The [longest](Stall::KEPT) stretches in which a VM never waited.
     pub stalls: Vec<Stall>,
@@ -128,7 +132,7 @@ impl Profile {
 
     /// `vms` are in the recording's order.
     fn with_rows(tables: Arc<Tables>, figures: Arc<Figures>, vms: &[VmId], rows: Rows) -> Self {
-        let Rows { states, mut opcodes, functions, lines, calls, flags, labels, .. } = rows;
+        let Rows { states, mut opcodes, functions, lines, calls, flags, .. } = rows;
         let is_whole = !figures.selection.filter.divides_running();
         let counts = is_whole.then(|| figures.counting.of_vms(&tables, vms)).flatten();
         counts.iter().for_each(|counts| time::add_counts(&mut opcodes, counts));
@@ -139,6 +143,7 @@ impl Profile {
             heap: (!figures.selection.filter.picks_samples())
                 .then(|| figures.heap.of_vms(&tables, vms))
                 .flatten(),
+            labels: time::label_rows(&tables, &figures, vms),
             timelines: Vec::new(),
             order: Order::Own,
             vms: rows.vms,
@@ -151,7 +156,6 @@ impl Profile {
             lines,
             calls,
             flags,
-            labels,
             counts,
             figures,
         }

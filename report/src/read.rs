@@ -16,7 +16,7 @@ mod tallies;
 use std::io::{self, Cursor, Read, Seek};
 
 use crate::model::selection::Selection;
-use crate::model::tables::RunId;
+use crate::model::tables::{RunId, Tables};
 use crate::{Error, Options, Profile};
 use index::{Excerpt, Index};
 use reader::{Pass, Reader, Survey};
@@ -29,7 +29,7 @@ impl Profile {
     pub fn read(mut input: impl Read, options: &Options) -> Result<Self, Error> {
         if !options.read_twice() {
             let mut reader = Reader::new(options, Selection::plain(options));
-            reader.add(&mut input, None)?;
+            reader.add(0, &mut input, None)?;
             return reader.finish();
         }
         let mut bytes = Vec::new();
@@ -61,46 +61,79 @@ impl<F: Read + Seek> File for F {}
 type Files<'a> =
     dyn FnMut(usize, &mut dyn FnMut(&mut dyn File) -> Result<(), Error>) -> Result<(), Error> + 'a;
 
-fn read_files(count: usize, files: &mut Files<'_>, options: &Options) -> Result<Profile, Error> {
-    let mut each = |read: &mut dyn FnMut(&mut dyn File) -> Result<(), Error>| {
-        (0..count).try_for_each(|index| {
-            files(index, read).map_err(|cause| Error::InFile { index, cause: cause.into() })
-        })
-    };
-    let (mut excerpt, mut selection) = (None, Selection::plain(options));
-    if options.read_twice() {
-        // A GC trace needs its whole history.
-        if count == 1 && options.filter.has_window() && !options.heap {
-            each(&mut |file| find_excerpt(file, options).map(|found| excerpt = found))?;
-        }
-        let mut survey = |excerpt: Option<&Excerpt>| {
-            let mut survey = Survey::new(options);
-            each(&mut |file| survey.add_file(file, excerpt))?;
-            Selection::new(options, &survey.finish())
-        };
-        // A name means the same in every window, and may be in the segments that are left out.
-        let in_excerpt = excerpt.as_ref().and_then(|it| survey(Some(it)).ok());
-        selection = match in_excerpt.filter(Selection::is_certain) {
-            Some(selection) => selection,
-            None => {
-                excerpt = None;
-                survey(None)?
-            }
-        };
-    }
-    let mut reader = Reader::new(options, selection);
-    each(&mut |file| reader.add_file(file, excerpt.as_ref()))?;
-    reader.finish()
+/// Some recordings, and the part of each that a filter needs.
+struct Inputs<'a, 'f> {
+    count: usize,
+    files: &'a mut Files<'f>,
+    /// One for each file, or none if all are read whole.
+    excerpts: Vec<Excerpt>,
 }
 
-/// The part of a file that the filter's window needs, if that can be found without reading the rest.
-fn find_excerpt(file: &mut dyn File, options: &Options) -> Result<Option<Excerpt>, Error> {
-    let Some(index) = Index::new(file)? else { return Ok(None) };
-    let mut survey = Survey::new(options);
-    survey.add_file(file, Some(&index.last_segment()))?;
-    let tables = survey.finish();
-    let ([run], Ok(time)) = (&tables.runs[..], Selection::of_time(&options.filter, &tables)) else {
-        return Ok(None);
-    };
-    Ok(Some(index.around(time.window(RunId::at(0)), run.end())))
+impl Inputs<'_, '_> {
+    /// Passes each file with its index to `read`.
+    fn each(
+        &mut self,
+        mut read: impl FnMut(usize, &mut dyn File, Option<&Excerpt>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        (0..self.count).try_for_each(|index| {
+            (self.files)(index, &mut |file| read(index, file, self.excerpts.get(index)))
+                .map_err(|cause| Error::InFile { index, cause: cause.into() })
+        })
+    }
+
+    fn pass(&mut self, pass: &mut impl Pass) -> Result<(), Error> {
+        self.each(|index, file, excerpt| pass.add_file(index, file, excerpt))
+    }
+
+    fn survey(&mut self, options: &Options) -> Result<Tables, Error> {
+        let mut survey = Survey::new(options);
+        self.pass(&mut survey).map(|()| survey.finish())
+    }
+
+    /// Narrows later passes to the parts that the filter's window needs, if those can be found without
+    /// reading the rest.
+    fn find_excerpts(&mut self, options: &Options) -> Result<(), Error> {
+        let mut indexes = Vec::new();
+        self.each(|_, file, _| Ok(Index::new(file).map(|index| indexes.extend(index))?))?;
+        if indexes.len() < self.count {
+            return Ok(());
+        }
+        self.excerpts = indexes.iter().map(Index::last_segment).collect();
+        let tables = self.survey(options)?;
+        self.excerpts = match Selection::of_time(&options.filter, &tables) {
+            Ok(time) if tables.runs.len() == self.count => {
+                (indexes.iter().zip(&tables.runs).enumerate())
+                    .map(|(at, (index, run))| index.around(time.window(RunId::at(at)), run.end()))
+                    .collect()
+            }
+            _ => Vec::new(),
+        };
+        Ok(())
+    }
+
+    /// What the filter selects. If it needs all of the recordings to tell, later passes read all too.
+    fn select(&mut self, options: &Options) -> Result<Selection, Error> {
+        // A name means the same in every window, and may be in the segments that are left out.
+        if !self.excerpts.is_empty()
+            && let Ok(selection) = self.survey(options).and_then(|it| Selection::new(options, &it))
+            && selection.is_certain()
+        {
+            return Ok(selection);
+        }
+        self.excerpts.clear();
+        Selection::new(options, &self.survey(options)?)
+    }
+}
+
+fn read_files(count: usize, files: &mut Files<'_>, options: &Options) -> Result<Profile, Error> {
+    let mut inputs = Inputs { count, files, excerpts: Vec::new() };
+    // A GC trace needs its whole history, and the numbers of VMs depend on all of the files before.
+    if count == 1 && options.filter.has_window() && !options.heap {
+        inputs.find_excerpts(options)?;
+    }
+    let selection =
+        if options.read_twice() { inputs.select(options)? } else { Selection::plain(options) };
+    let mut reader = Reader::new(options, selection);
+    inputs.pass(&mut reader)?;
+    reader.finish()
 }

@@ -308,6 +308,24 @@ impl Recording {
         self
     }
 
+    /// Lets so many base periods pass in which the current VM has no tick due.
+    pub fn pause(&mut self, periods: u64) -> &mut Self {
+        self.clock().1 += periods;
+        self
+    }
+
+    /// Tells the time, and ends the packets under way, as a recorder does five times a second.
+    pub fn tell_time(&mut self) -> &mut Self {
+        self.record(record::Clock { time: self.time() }).flush()
+    }
+
+    /// Adds how often the current VM has set some label sets since the last such record.
+    pub fn label_counts(&mut self, counts: &[(u32, u64)]) -> &mut Self {
+        let time = self.time();
+        self.encoder.put_label_counts(self.vm, time, counts.iter().copied());
+        self
+    }
+
     fn clock(&mut self) -> &mut (u64, u64) {
         self.clocks.resize(self.clocks.len().max(self.vm as usize + 1), (0, 0));
         &mut self.clocks[self.vm as usize]
@@ -355,7 +373,7 @@ impl Recording {
     /// The recording so far, as a killed run leaves it.
     pub fn unfinished(&self) -> Vec<u8> {
         let mut copy = self.clone();
-        copy.record(record::Clock { time: self.time() }).flush();
+        copy.tell_time();
         copy.bytes
     }
 

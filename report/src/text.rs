@@ -68,6 +68,15 @@ fn escape(text: &mut String, bytes: &[u8]) {
     }
 }
 
+/// Safe text as one word for a POSIX shell.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_@%+=:,./-".contains(it);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', "'\\''")),
+    }
+}
+
 /// A count with its thousands apart: `12,345`.
 pub fn count(count: u64) -> String {
     let digits = count.to_string();
@@ -107,6 +116,11 @@ pub fn bytes(bytes: u64) -> String {
     let power = bytes.checked_ilog(1024).unwrap_or(0).min(4);
     let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
     format!("{:.*} {unit}", usize::from(power != 0), bytes as f64 / 1024f64.powi(power as i32))
+}
+
+/// A rate, with a decimal if it is low: `1,000`, `20.0`.
+pub fn hz(rate: f64) -> String {
+    if rate < 100.0 { format!("{rate:.1}") } else { count(rate.round() as u64) }
 }
 
 /// A share of 1 as a percentage: `12.3%`.

@@ -4,5 +4,6 @@ mod coverage;
 mod diff;
 mod folder;
 mod gc;
+mod live;
 mod outputs;
 mod views;

@@ -2,16 +2,21 @@
 
 use std::fmt;
 
+use opscope_format::record::OTHER_VALUES;
+use rustc_hash::FxHashMap;
+
 use super::heap::{Doubts, Figure, HeapProfile};
-use super::tables::{Ending, Losses, Reading, Run};
+use super::tables::{Ending, Losses, MAX_LABEL_VALUES, Reading, Run};
 use super::time::VmSamples;
-use super::{Profile, heading};
+use super::{Profile, processes};
 use crate::text::{self, count, counted};
 
 /// The share of due ticks that may be missed without a word, as the achieved rate shows it.
 const FEW_MISSED: f64 = 0.05;
 /// As many can be missed while the sampling thread starts.
 const START_UP_MISSED: f64 = 5.0;
+/// With fewer effective samples than this, a share can be off by ten points.
+const FEW_SAMPLES: f64 = 50.0;
 /// How many samples a filter may judge by part of their stack, as a share of those that it keeps.
 const FEW_IN_DOUBT: f64 = 0.05;
 /// The share of the selected time by which its edges may be late for allocations without a word.
@@ -60,6 +65,7 @@ impl Profile {
         list.recording();
         list.processes();
         list.samples();
+        list.labels();
         list.filter();
         list.counts();
         list.heap();
@@ -99,14 +105,21 @@ impl List<'_> {
     }
 
     fn recording(&mut self) {
-        if self.profile.tables.cut || self.runs().any(|run| !run.ended) {
+        if self.runs().any(|run| run.live) {
+            self.add(
+                Topic::Recording,
+                "This is still being recorded.",
+                "Read it again later for more, or watch it with `opscope top`.",
+            );
+        }
+        if self.profile.tables.cut || self.runs().any(|run| !run.ended && !run.live) {
             self.add(
                 Topic::Extent,
                 "Incomplete: the recording stops before its run ended.",
                 "If the program is still running, read it again later; otherwise record it again.",
             );
         }
-        if self.runs().any(|run| !run.began) {
+        if self.runs().any(|run| !run.began && !run.bounded) {
             self.add(
                 Topic::Extent,
                 "Incomplete: the recording starts after its run began.",
@@ -134,8 +147,19 @@ impl List<'_> {
     /// The ways in which processes left the recording early, or never joined it.
     fn processes(&mut self) {
         let Profile { tables, vms, .. } = self.profile;
-        let processes = heading::processes(tables, self.profile.filter(), vms);
-        let processes = processes.iter().map(|&it| &tables[it]);
+        let parts = processes::selected(tables, &self.profile.figures.selection, vms);
+        let processes = parts.keys().map(|&it| &tables[it]);
+        // A process that is recorded again after `exec` comes last under its id.
+        let latest: FxHashMap<_, _> =
+            tables.processes.iter().enumerate().map(|(at, it)| ((it.run, it.pid), at)).collect();
+        let notable = parts.iter().filter(|&(&id, part)| match tables[id].ending {
+            Some(Ending::Damaged) => true,
+            Some(Ending::Replaced) if latest[&(tables[id].run, tables[id].pid)] != id.index() => {
+                false
+            }
+            _ => !part.is_passing,
+        });
+        let notable = Vec::from_iter(notable.map(|(&id, _)| &tables[id]));
         for (ending, what, remedy) in [
             (
                 Ending::Vanished,
@@ -153,7 +177,7 @@ impl List<'_> {
                 "Look for a stray write in its native code, as with AddressSanitizer.",
             ),
         ] {
-            let mut those = processes.clone().filter(|process| process.ending == Some(ending));
+            let mut those = notable.iter().filter(|process| process.ending == Some(ending));
             let Some(first) = those.next().map(|process| process.pid) else { continue };
             let problem = match those.count() as u64 {
                 0 => format!("Process {first} was {what}."),
@@ -191,6 +215,23 @@ impl List<'_> {
                      short of CPU, which can skew the shares."
                 ),
                 "Record with a lower --hz, or on a quieter machine.",
+            );
+        }
+        // At a steady rate, the count in the heading tells this.
+        let on_cpu = states.on_cpu();
+        let period = self.profile.heading.period.unwrap_or(f64::INFINITY);
+        if self.profile.heading.lowered
+            && on_cpu.nanos as f64 > 2.0 * period * on_cpu.effective_samples()
+            && on_cpu.effective_samples() < FEW_SAMPLES
+        {
+            let samples = counted(on_cpu.effective_samples().round() as u64, "sample");
+            self.add(
+                Topic::Samples,
+                format!(
+                    "Too few samples: at the lowered rate, the time on a CPU is measured by the \
+                     equivalent of {samples}, so its shares are rough."
+                ),
+                "Select a longer time, or record for longer or under more load.",
             );
         }
         if self.runs().any(|run| run.cpu == Reading::Failed) {
@@ -232,6 +273,41 @@ impl List<'_> {
         }
     }
 
+    /// The keys that have more values than are kept apart.
+    fn labels(&mut self) {
+        let (labels, filter) = (&self.profile.tables.labels, self.profile.filter());
+        for key in &labels.cut_by_recorder {
+            let is_wanted = |it: &(String, String)| it.0 == *key && it.1 != OTHER_VALUES;
+            let effect = match filter.labels.iter().any(is_wanted) {
+                true => "--label cannot find the samples of its value that are in there",
+                false => "a value that other VMs have may be partly in there",
+            };
+            self.add(
+                Topic::Samples,
+                format!(
+                    "A VM set more values of the label {key} than are recorded. The rest are one \
+                     row, {OTHER_VALUES}, and {effect}."
+                ),
+                "Label with fewer values, such as a route and not each path.",
+            );
+        }
+        // The values that a filter names are kept apart.
+        let is_exact = |key: &&String| {
+            let mut wanted = filter.labels.iter().filter(|it| it.0 == **key).peekable();
+            wanted.peek().is_some() && wanted.all(|it| it.1 != OTHER_VALUES)
+        };
+        for key in labels.cut_by_reader.iter().filter(|key| !is_exact(key)) {
+            let most = count(MAX_LABEL_VALUES as u64);
+            self.add(
+                Topic::Samples,
+                format!(
+                    "The label {key} has over {most} values. The rest are one row, {OTHER_VALUES}."
+                ),
+                "To see one of those, name it with --label, or select a shorter time.",
+            );
+        }
+    }
+
     /// What the filter could not do, or has left out.
     fn filter(&mut self) {
         let Profile { figures, vms, states, counters, counts, heap, .. } = self.profile;
@@ -247,8 +323,9 @@ impl List<'_> {
         let has_flag = |wanted: &&String| {
             flags.iter().any(|it| wanted.parse() == Ok(it.flag) || it.name.as_ref() == Some(wanted))
         };
-        let has_label =
-            |(key, value): &&(_, _)| labels.iter().any(|it| (&it.key, &it.value) == (key, value));
+        let has_label = |(key, value): &&(_, _)| {
+            labels.iter().any(|it| (&it.key, &it.value) == (key, value) && !it.weight.is_zero())
+        };
         let flags = filter.flags.iter().filter(|it| !has_flag(it)).map(|it| format!("flag {it}"));
         let labels = filter.labels.iter().filter(|it| !has_label(it));
         for absent in flags.chain(labels.map(|(key, value)| format!("label {key}={value}"))) {
@@ -271,8 +348,9 @@ impl List<'_> {
             );
         }
         let in_doubt = figures.samples.in_doubt;
-        if in_doubt as f64 > FEW_IN_DOUBT * states.running().samples as f64 {
-            let samples = counted(in_doubt, "sample");
+        let is_all = states.running().is_zero() && !in_doubt.is_zero();
+        if is_all || in_doubt.share(states.running()) > FEW_IN_DOUBT {
+            let samples = counted(in_doubt.samples, "sample");
             self.add(
                 Topic::Samples,
                 format!("{samples} lack some callers, so --focus and --ignore may misjudge them."),
@@ -288,11 +366,15 @@ impl List<'_> {
                 "Record again on Linux, with this release.",
             );
         }
+        let is_part = self.runs().any(Run::is_part);
         if counters.is_empty() && self.runs().any(|run| !run.measurements.is_empty()) {
             self.add(
                 Topic::Counters,
                 "The counters are totals for a whole run, so they are left out of a part of one.",
-                "To see them, leave out the filter.",
+                match is_part {
+                    true => "To see them, record without --keep.",
+                    false => "To see them, leave out the filter.",
+                },
             );
         }
         if counts.is_none() && vms.iter().any(|it| figures.counting.has(it.vm)) {

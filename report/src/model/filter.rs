@@ -8,7 +8,9 @@ use crate::text;
 /// The part of a recording to keep. A sample must pass every field, and by default all do.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// Only the VMs with this name, or else the one with this [number](crate::tables::Vm::number).
+    /// Only the VMs with this name, or else the one with this [number](crate::tables::Vm::number),
+    /// or else those of the processes with this [name](crate::tables::Process::name) or id. `pid:N`
+    /// is always an id.
     pub vm: Option<String>,
     /// Only samples on a CPU: none that is idle, waiting or preempted.
     pub cpu: bool,

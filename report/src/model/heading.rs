@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::tables::{ProcessId, Run, RunId, Tables, VmId};
 use super::time::{States, VmSamples};
-use super::{Figures, Filter};
+use super::{Figures, processes};
+
+/// From this many base periods for each sample, a profile says that its rate was lowered.
+const LOWERED: f64 = 1.05;
 
 /// What a profile is of. Under a filter, each figure is that of the selection.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Heading {
     /// The runs that it has a part of.
     pub runs: Vec<RunId>,
-    /// How many processes it has a part of.
+    /// How many processes it has a part of, without those that ran no script.
     pub processes: usize,
     /// Its length in nanoseconds: the selected time of each run, as far as a selected VM was there,
     /// added up. Under a filter that [picks samples](crate::Filter::picks_samples), it is their time.
@@ -27,8 +30,11 @@ pub struct Heading {
     /// The sampling rate asked for, if all runs have one and agree on it.
     pub hz_asked: Option<u32>,
     /// The base periods that have a sample, in a second of a VM's recorded time, if any were due.
-    /// Missed ticks lower this, and backing off from a VM at rest does not.
+    /// Missed ticks lower this, and a rate that is [lowered](Self::lowered) on purpose does not.
     pub hz_achieved: Option<f64>,
+    /// Whether the recorder sampled at less than the rate asked for on purpose, as it does in a long
+    /// run and while VMs rest. Samples then differ in the time that they stand for.
+    pub lowered: bool,
     /// Whether it is one run, which the program ticked by hand at a rate that was measured.
     pub by_hand: bool,
     /// The mean time that a sample of one base period stands for, in nanoseconds, if there is a
@@ -48,7 +54,7 @@ impl Heading {
             !selection.filter.has_window() || selection.window(run).within(&tables[run]).is_some()
         };
         let runs: Vec<_> = selection.runs(tables, &ids).into_iter().filter(has_part).collect();
-        let processes = processes(tables, &selection.filter, vms);
+        let processes = processes::selected(tables, selection, vms);
         let asked = |&run: &RunId| tables[run].hz.filter(|_| !tables[run].by_hand());
         let period = match states.periods {
             0 => runs.iter().map(|&run| tables[run].period).max().unwrap_or(0) as f64,
@@ -56,34 +62,23 @@ impl Heading {
         };
         let (spans, sampled_cpu) = (spans(tables, figures, &runs, &ids), sampled_cpu(tables, vms));
         Self {
-            processes: processes.len(),
+            processes: processes.values().filter(|it| !it.is_passing).count(),
             nanos: match selection.filter.picks_samples() {
                 true => states.total().nanos,
                 false => spans.iter().map(|(from, to)| to - from).fold(0, u64::saturating_add),
             },
-            cpu_nanos: measured_cpu(tables, figures, &ids, &processes).unwrap_or(sampled_cpu),
+            cpu_nanos: measured_cpu(tables, figures, &ids, &processes.into_keys().collect())
+                .unwrap_or(sampled_cpu),
             samples_tell_cpu: sampled_cpu.is_some(),
             hz_asked: runs.iter().map(asked).reduce(|a, b| a.filter(|_| a == b)).flatten(),
             hz_achieved: achieved(tables, vms),
+            lowered: states.periods as f64 > LOWERED * states.total().samples as f64,
             by_hand: matches!(runs[..], [run] if tables[run].by_hand()),
             period: (period > 0.0).then_some(period),
             runs,
             spans,
         }
     }
-}
-
-/// The processes that `vms` have a part of.
-pub(super) fn processes(
-    tables: &Tables,
-    filter: &Filter,
-    vms: &[VmSamples],
-) -> BTreeSet<ProcessId> {
-    if vms.len() == tables.vms.len() && !filter.divides_running() {
-        return (0..tables.processes.len()).map(ProcessId::at).collect();
-    }
-    let vms = vms.iter().filter(|it| !filter.divides_running() || !it.states.total().is_zero());
-    vms.filter_map(|it| tables[it.vm].process).collect()
 }
 
 fn spans(tables: &Tables, figures: &Figures, runs: &[RunId], vms: &[VmId]) -> Vec<(u64, u64)> {
@@ -122,8 +117,10 @@ fn measured_cpu(
     }
     let in_them =
         tables.vms.iter().filter(|vm| vm.process.is_some_and(|it| processes.contains(&it)));
-    let are_whole = in_them.count() == vms.len() && !figures.selection.filter.divides_running();
-    are_whole.then(|| processes.iter().map(|&it| tables[it].cpu.nanos()).try_fold(0, sum))
+    let are_whole = in_them.count() == vms.len() && !figures.selection.divides_running(tables);
+    let with_vms = BTreeSet::from_iter(vms.iter().filter_map(|&vm| tables[vm].process));
+    (are_whole && !with_vms.is_empty())
+        .then(|| with_vms.iter().map(|&it| tables[it].cpu.nanos()).try_fold(0, sum))
 }
 
 fn sampled_cpu(tables: &Tables, vms: &[VmSamples]) -> Option<u64> {

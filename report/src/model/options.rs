@@ -18,6 +18,8 @@ pub struct Options {
     pub heap: bool,
     /// Whether to leave out all source text, operands and machine code, so that no view has them.
     pub no_source: bool,
+    /// The indexes of the recordings that a recorder is still writing, whose lack of an end is no fault.
+    pub live: Vec<usize>,
 }
 
 impl Options {

@@ -158,7 +158,13 @@ impl Selection {
     pub(super) fn whole_runs(&self, tables: &Tables, vms: &[VmId]) -> Option<BTreeSet<RunId>> {
         let runs = self.runs(tables, vms);
         let has_all = tables.vms.iter().filter(|vm| runs.contains(&vm.run)).count() == vms.len();
-        (has_all && !self.filter.divides_running()).then_some(runs)
+        let has_starts = runs.iter().all(|&run| !tables[run].is_part());
+        (has_all && has_starts && !self.filter.divides_running()).then_some(runs)
+    }
+
+    /// Whether only some of a VM's recorded work is selected, by the filter or as a saved window.
+    pub(crate) fn divides_running(&self, tables: &Tables) -> bool {
+        self.filter.divides_running() || tables.has_saved_window()
     }
 }
 
@@ -167,15 +173,26 @@ fn names(pattern: &Pattern, tables: &Tables) -> String {
     text::list(BTreeSet::from_iter(functions.map(|it| tables[it].name.clone())).into_iter())
 }
 
+/// The VMs that `wanted` names in the first way that fits any: by their name, their number, the name
+/// of their process, or its id.
 fn choose_vms(wanted: &str, tables: &Tables) -> Result<Vec<bool>, Error> {
-    let by_name = tables.vms.iter().any(|vm| vm.name == wanted);
-    let is_wanted =
-        |vm: &Vm| if by_name { vm.name == wanted } else { wanted.parse() == Ok(vm.number) };
-    let chosen: Vec<_> = tables.vms.iter().map(is_wanted).collect();
-    if chosen.contains(&true) {
-        return Ok(chosen);
+    let process = |vm: &Vm| vm.process.map(|process| &tables[process]);
+    let pid = wanted.strip_prefix("pid:").unwrap_or(wanted).parse().ok();
+    let ways: [&dyn Fn(&Vm) -> bool; 4] = [
+        &|vm| vm.name == wanted,
+        &|vm| wanted.parse() == Ok(vm.number),
+        &|vm| process(vm).is_some_and(|it| it.is_called(wanted)),
+        &|vm| process(vm).is_some_and(|it| Some(it.pid) == pid),
+    ];
+    if let Some(way) = ways.into_iter().find(|way| tables.vms.iter().any(way)) {
+        return Ok(tables.vms.iter().map(way).collect());
     }
-    let known = text::list(tables.vms.iter().map(|vm| format!("{} ({})", vm.number, vm.name)));
+    let known = text::list(tables.vms.iter().map(|vm| {
+        match process(vm).filter(|_| tables.processes.len() > 1) {
+            Some(it) => format!("{} ({} in {}, pid {})", vm.number, vm.name, it.name, it.pid),
+            None => format!("{} ({})", vm.number, vm.name),
+        }
+    }));
     Err(Error::NoSuchVm { wanted: text::name(wanted.as_bytes()), known })
 }
 

@@ -7,6 +7,7 @@
 mod block;
 mod file;
 mod function;
+mod labels;
 mod locations;
 mod process;
 mod run;
@@ -14,7 +15,6 @@ mod source;
 mod space;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use opscope_format::packet::Header;
 use opscope_format::record::{self, Lost, Record, Segment};
@@ -26,6 +26,7 @@ pub(crate) use function::Placeholder;
 #[cfg(feature = "html")]
 pub(crate) use function::Text;
 pub use function::{Function, Kind};
+pub use labels::{LabelSet, MAX_LABEL_VALUES};
 pub(crate) use locations::Epochs;
 pub use opscope_format::Successor;
 pub use opscope_format::record::{Ending, Omitted};
@@ -86,9 +87,6 @@ handles! {
     FunctionId: functions[Function],
 }
 
-/// The labels that a program has put on some samples: values by key, as safe text.
-pub type LabelSet = BTreeMap<String, String>;
-
 /// The definitions in a recording, and the facts about it as a whole.
 #[derive(Debug, Default)]
 pub struct Tables {
@@ -114,6 +112,8 @@ pub struct Tables {
     pub skipped_bytes: u64,
     /// Whether the recording ends inside a packet.
     pub cut: bool,
+    /// Whether a packet of GC events has been seen, whether or not it was read.
+    pub(crate) has_heap_packets: bool,
     numbers: Numbers,
     /// The highest [`Vm::number`] so far.
     last_vm_number: usize,
@@ -128,7 +128,7 @@ pub struct Tables {
     before_segments: bool,
     known_functions: function::Known,
     known_sources: FxHashMap<Revision, SourceId>,
-    known_label_sets: FxHashMap<LabelSet, LabelSetId>,
+    pub(crate) labels: labels::Labels,
 }
 
 /// The lengths of some tables.
@@ -156,7 +156,7 @@ struct Numbers {
 }
 
 impl Tables {
-    /// Whether every run is there from its beginning to its end, with no packet lost.
+    /// Whether every run is [complete](Run::complete).
     pub fn complete(&self) -> bool {
         !self.cut && !self.runs.is_empty() && self.runs.iter().all(Run::complete)
     }
@@ -209,18 +209,6 @@ impl Tables {
             self.sources.push(Source::default());
             SourceId::at(self.sources.len() - 1)
         })
-    }
-
-    /// The label set that has this number in the segment being read, if it is defined.
-    #[inline]
-    pub(crate) fn label_set(&mut self, number: u32) -> Option<LabelSetId> {
-        let (set, id) = self.numbers.label_sets.get_mut(&number)?;
-        Some(*id.get_or_insert_with(|| {
-            *self.known_label_sets.entry(set.clone()).or_insert_with(|| {
-                self.label_sets.push(set.clone());
-                LabelSetId::at(self.label_sets.len() - 1)
-            })
-        }))
     }
 
     /// The block that a VM's records call `code`, if it is defined by now.
@@ -303,6 +291,7 @@ impl Tables {
             | Record::Counting(record::Counting { vm, .. })
             | Record::Count(record::Count { vm, .. })
             | Record::Counts(record::Counts { vm, .. })
+            | Record::LabelCounts(record::LabelCounts { vm, .. })
             | Record::Heap(record::Heap { vm, .. }) => _ = self.vm(vm),
             Record::Gap(gap) => {
                 let losses = if gap.lost == Lost::Code {
@@ -332,6 +321,7 @@ impl Tables {
     pub(crate) fn end_run(&mut self, keeps_locations: bool) {
         self.settle_blocks(self.blocks.len());
         self.share_sources();
+        self.runs.last_mut().into_iter().for_each(Run::close);
         if !keeps_locations {
             let spaces = &mut self.spaces[self.before_run.spaces..];
             spaces.iter_mut().for_each(|space| space.locations = Default::default());

@@ -6,6 +6,7 @@
 
 mod cells;
 mod gathering;
+mod labels;
 mod outline;
 mod pruning;
 mod rows;
@@ -20,10 +21,10 @@ mod tree;
 mod weight;
 
 pub(crate) use gathering::{Gathering, Leaf, Ticks};
+pub use labels::{ByLabel, LabelSamples};
+pub(crate) use labels::{Settings, label_rows};
 pub(crate) use outline::outline;
-pub use rows::{
-    Call, FlagSamples, FunctionSamples, LabelSamples, LineSamples, OpcodeSamples, Order, VmSamples,
-};
+pub use rows::{Call, FlagSamples, FunctionSamples, LineSamples, OpcodeSamples, Order, VmSamples};
 #[cfg(feature = "html")]
 pub(crate) use samples::Place;
 pub(crate) use samples::{Context, ContextId, Samples};

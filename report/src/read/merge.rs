@@ -1,11 +1,17 @@
-//! Joins recordings into one, whose runs each keep their own rate.
+//! Joins recordings into one, whose runs each keep their own rate, or saves a window of them.
 
-use std::io::{Read, Write};
+mod copy;
+mod needs;
+
+use std::io::{self, Read, Seek, Write};
 
 use opscope_format::record::{Begin, Record, Segment};
 use opscope_format::{Encoder, Scanner};
 
-use crate::Error;
+use super::Inputs;
+use crate::{Error, Filter, Options};
+use copy::Copying;
+use needs::Marking;
 
 /// How far into a capture that starts midway its run must repeat its beginning.
 const BEGIN_WITHIN: usize = 16 << 20;
@@ -20,6 +26,32 @@ pub fn append(input: impl Read, out: &mut dyn Write) -> Result<(), Error> {
         write(packet.bytes)?;
     }
     Ok(())
+}
+
+/// Saves the time that `filter` selects of `count` recordings as one, which gives the figures that
+/// they give under that filter. Its other fields are ignored. `open` is as for
+/// [`Profile::read_files`](crate::Profile::read_files), and must give the same bytes each time.
+///
+/// It returns the names of what the recordings have and a window cannot, such as `exact counts`.
+pub fn save_window<F: Read + Seek>(
+    count: usize,
+    mut open: impl FnMut(usize) -> io::Result<F>,
+    filter: &Filter,
+    out: &mut dyn Write,
+) -> Result<Vec<&'static str>, Error> {
+    let Filter { from, to, last, .. } = filter.clone();
+    let options =
+        Options { filter: Filter { from, to, last, ..Filter::default() }, ..Options::default() };
+    let files: &mut super::Files<'_> = &mut |index, read| read(&mut open(index)?);
+    let mut inputs = Inputs { count, files, excerpts: Vec::new() };
+    inputs.find_excerpts(&options)?;
+    let mut marking = Marking::new(&options, inputs.select(&options)?);
+    inputs.pass(&mut marking)?;
+    let (needs, left_out) = marking.finish()?;
+    let mut copying = Copying::new(&options, needs, out);
+    inputs.pass(&mut copying)?;
+    copying.finish().map_err(Error::Write)?;
+    Ok(left_out)
 }
 
 /// The packets up to the first that says what the run is. A capture that starts midway gets a

@@ -31,16 +31,26 @@ pub(super) trait Pass {
     /// Whether it needs the next segment, although that is after the window.
     fn needs_more(&self) -> bool;
 
-    /// Takes in the runs of a file, or else only an excerpt of its one run.
-    fn add_file(&mut self, file: &mut dyn File, excerpt: Option<&Excerpt>) -> Result<(), Error> {
+    /// Takes in the runs of the file with this `index`, or else only an excerpt of its one run.
+    fn add_file(
+        &mut self,
+        index: usize,
+        file: &mut dyn File,
+        excerpt: Option<&Excerpt>,
+    ) -> Result<(), Error> {
         match excerpt {
-            Some(it) => self.add(&mut it.of(file), excerpt),
-            None => self.add(file, None),
+            Some(it) => self.add(index, &mut it.of(file), excerpt),
+            None => self.add(index, file, None),
         }
     }
 
     /// Takes in the runs of one recording, or the bytes of an `excerpt` of it.
-    fn add(&mut self, input: &mut dyn Read, excerpt: Option<&Excerpt>) -> Result<(), Error> {
+    fn add(
+        &mut self,
+        index: usize,
+        input: &mut dyn Read,
+        excerpt: Option<&Excerpt>,
+    ) -> Result<(), Error> {
         let (mut packets, mut scratch) = (Scanner::new(input), Vec::new());
         self.tables().skipped_from = excerpt.map(|it| it.first);
         while let Some(packet) = packets.next_packet()? {
@@ -64,7 +74,10 @@ pub(super) trait Pass {
         }
         self.close_run();
         self.tables().skipped_bytes += packets.skipped();
-        self.tables().cut |= packets.unfinished();
+        let is_live = self.options().live.contains(&index);
+        let tables = self.tables();
+        tables.cut |= packets.unfinished() && !is_live;
+        tables.runs.last_mut().into_iter().for_each(|run| run.live |= is_live && !run.ended);
         Ok(())
     }
 
@@ -147,7 +160,9 @@ impl<'a> Reader<'a> {
     pub(super) fn new(options: &'a Options, selection: Selection) -> Self {
         let heap = heap::Analyser::new(selection.clone());
         let (sampling, counting) = (Sampling::new(options, selection), Counting::new(options));
-        Self { options, tables: Tables::default(), sampling, counting, heap }
+        let mut tables = Tables::default();
+        tables.labels.reserve(&options.filter.labels);
+        Self { options, tables, sampling, counting, heap }
     }
 
     pub(super) fn finish(self) -> Result<Profile, Error> {

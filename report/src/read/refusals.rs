@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use opscope_format::record::OTHER_VALUES;
+
 use crate::{Error, Profile, text};
 
 pub(super) fn check(profile: &Profile) -> Result<(), Error> {
@@ -57,6 +59,10 @@ fn why_nothing(profile: &Profile) -> String {
         let labels = contexts.filter_map(|it| it.labels).flat_map(|set| &tables[set]);
         let described = BTreeSet::from_iter(labels).into_iter().map(|(k, v)| format!("{k}={v}"));
         why += &format!("; the samples' labels are {}", text::list(described));
+        if filter.labels.iter().any(|(key, _)| tables.labels.cut_by_recorder.contains(key)) {
+            why +=
+                &format!("; a VM set too many values, so it may be among those in {OTHER_VALUES}");
+        }
     }
     why
 }

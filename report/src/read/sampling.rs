@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use opscope_format::record::{Gap, Lost, Record};
+use opscope_format::record::{Gap, LabelCounts, Lost, Record};
 use opscope_format::{
-    Answer, AnswerReader, Malformed, Spot, State, Status, TickReader, Ticked, WalkReader, Walked,
+    Answer, AnswerReader, CountReader, Malformed, Spot, State, Status, TickReader, Ticked,
+    WalkReader, Walked,
 };
 
 use super::join::{Join, Joining};
@@ -13,7 +14,7 @@ use super::tallies::Tallies;
 use crate::Options;
 use crate::model::selection::Selection;
 use crate::model::tables::{Placeholder, Run, Tables, VmId};
-use crate::model::time::{Context, ContextId, Gathering, Leaf, Samples, Stack, Ticks};
+use crate::model::time::{Context, ContextId, Gathering, Leaf, Samples, Settings, Stack, Ticks};
 
 const NANOS: f64 = 1e9;
 
@@ -21,8 +22,8 @@ const NANOS: f64 = 1e9;
 /// stand for that time too: those that cover it, or else all of the run's. A longer one is a stopped process, and no sample's time.
 const LATE: f64 = 0.1;
 
-/// The most base periods by which the times of two ticks in a row are off.
-const JITTER: u64 = 4;
+/// By how many of its own periods the time of a tick may be off.
+const JITTER: u64 = 2;
 
 /// The most seconds between a tick and a walk that it borrows callers from.
 const NEAR: f64 = 1.0;
@@ -76,6 +77,8 @@ struct VmSampling {
     untold: u64,
     /// The start of the first tick and the time of the last.
     span: Option<(u64, u64)>,
+    /// The period of the last tick.
+    period: u32,
     /// The number of its latest stretch without waiting, and whether that goes on.
     stretch: u32,
     is_in_stretch: bool,
@@ -110,18 +113,45 @@ impl Sampling {
                 self.hold(tables, it.vm, Batch::Ticks { first: it.first }, it.packed.0)
             }
             Record::Walks(walks) => self.hold(tables, walks.vm, Batch::Walks, walks.packed.0),
+            Record::LabelCounts(counts) => self.label_counts(tables, counts)?,
             Record::Tally(tally) => {
                 let vm = self.vms.entry(tables.vm(tally.vm)).or_default();
                 vm.tallies.get_or_insert_default().add(tally.bucket, tally.ticks);
             }
             Record::Gap(Gap { of, lost: Lost::Ticks, count }) => {
                 let (vm, run) = (tables.vm(of), tables.current_run());
-                if self.gathering.selection.window(run).contains(tables.time()) {
+                if self
+                    .gathering
+                    .selection
+                    .window(run)
+                    .as_saved(&tables[run])
+                    .contains(tables.time())
+                {
                     let untold = &mut self.vms.entry(vm).or_default().untold;
                     *untold = untold.saturating_add(count);
                 }
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes in how often labels were set between the last flush and this one.
+    fn label_counts(&mut self, tables: &mut Tables, it: LabelCounts<'_>) -> Result<(), Malformed> {
+        let (vm, run, selection) =
+            (tables.vm(it.vm), tables.current_run(), &self.gathering.selection);
+        let window = selection.window(run).as_saved(&tables[run]);
+        let is_inside = window.contains(it.time);
+        let is_at_edge = window.has_edge_between(tables.time(), it.time);
+        if !selection.has_vm(vm) || !is_inside && !is_at_edge {
+            return Ok(());
+        }
+        for entry in CountReader::new(it.packed.0) {
+            let (set, increase) = entry?;
+            let [count, in_doubt] = [is_inside, is_at_edge].map(|it| if it { increase } else { 0 });
+            if let Some(label) = tables.label_set(set) {
+                self.gathering.set_label(vm, label, Settings { count, in_doubt });
+            }
         }
         Ok(())
     }
@@ -209,7 +239,7 @@ impl Sampling {
         ticks: TickReader<'_>,
     ) -> Result<(), Malformed> {
         let (run, selection) = (tables[vm].run, &self.gathering.selection);
-        let (window, slices) = (selection.window(run), selection.slices);
+        let (window, slices) = (selection.window(run).as_saved(&tables[run]), selection.slices);
         let ((earliest, latest), is_selected) = (window.ticks(), selection.has_vm(vm));
         let (late, near) = (periods(&tables[run], LATE), periods(&tables[run], NEAR));
         let sampling = self.vms.entry(vm).or_default();
@@ -341,11 +371,12 @@ impl VmSampling {
         self.span = Some((earliest, before.max(last)));
         let runs = state.is_some() && status != Status::Waiting;
         // A gap with no missed tick after it is a pause.
-        let longest_gap = if missed == 0 { JITTER } else { late.max(JITTER) };
+        let jitter = JITTER * (u64::from(period) + u64::from(self.period));
+        let longest_gap = if missed == 0 { jitter } else { late.max(jitter) };
         if runs && !(self.is_in_stretch && start.saturating_sub(before) <= longest_gap) {
             self.stretch = self.stretch.wrapping_add(1);
         }
-        self.is_in_stretch = runs;
+        (self.is_in_stretch, self.period) = (runs, period);
 
         let leaf = Leaf {
             context,

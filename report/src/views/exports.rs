@@ -13,6 +13,7 @@ mod names;
 #[cfg(any(feature = "firefox", feature = "pprof"))]
 mod notes;
 pub mod pccount;
+mod periods;
 #[cfg(feature = "pprof")]
 pub mod pprof;
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod diff;
 pub mod gc;
+mod labels;
 mod stacks;
 
 use std::collections::BTreeMap;
@@ -11,8 +12,9 @@ use serde::Serialize;
 
 use crate::model::counts::Pair;
 use crate::model::tables::{Ending, FunctionId, Kind, Tables};
-use crate::model::time::{FlagSamples, States, Weight};
+use crate::model::time::{ByLabel, FlagSamples, States, Weight};
 use crate::{Profile, Topic};
+use labels::{By, Label};
 use stacks::{Call, Node, Stall, calls, stalls, tree};
 
 /// The events that are listed whether or not they were asked for.
@@ -37,6 +39,8 @@ pub struct Extras<'a> {
     pub calls: Option<&'a [FunctionId]>,
     /// Whether to write `tree`.
     pub tree: bool,
+    /// The time by one label, which goes in `by`.
+    pub by: Option<&'a ByLabel<'a>>,
 }
 
 #[derive(Serialize)]
@@ -47,6 +51,7 @@ struct Report<'a> {
     cpu_seconds: Option<f64>,
     hz: Hz,
     samples: Samples,
+    state_seconds: StateSeconds,
     opcodes: Vec<Opcode>,
     pairs: Option<&'a [Pair]>,
     functions: Vec<Function<'a>>,
@@ -58,11 +63,15 @@ struct Report<'a> {
     calls: Option<Vec<Call<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tree: Option<Vec<Node<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by: Option<By<'a>>,
     counters: BTreeMap<&'a str, Option<u64>>,
     counter_notes: BTreeMap<&'a str, CounterNote<'a>>,
     caveats: Vec<String>,
+    notes: Vec<String>,
     runs: Vec<Run<'a>>,
     processes: Vec<Process<'a>>,
+    programs: Vec<Program>,
     vms: Vec<Vm<'a>>,
 }
 
@@ -85,6 +94,21 @@ struct Samples {
     unattributed: u64,
     borrowed: u64,
     missed: u64,
+}
+
+/// The time of each of [`Samples`]. Shares go by these, since samples differ in their periods.
+#[derive(Serialize)]
+struct StateSeconds {
+    total: Option<f64>,
+    interpreter: Option<f64>,
+    jit: Option<f64>,
+    helper: Option<f64>,
+    host: Option<f64>,
+    idle: Option<f64>,
+    waiting: Option<f64>,
+    preempted: Option<f64>,
+    unattributed: Option<f64>,
+    borrowed: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -142,16 +166,7 @@ struct Flag<'a> {
     flag: u8,
     name: Option<&'a str>,
     samples: u64,
-}
-
-#[derive(Serialize)]
-struct Label<'a> {
-    key: &'a str,
-    value: &'a str,
-    samples: u64,
     seconds: Option<f64>,
-    /// How often it was set, which no recording tells.
-    count: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -165,6 +180,8 @@ struct Run<'a> {
     program: &'a str,
     process: u32,
     complete: bool,
+    live: bool,
+    from: f64,
     seconds: f64,
     hz: Option<u32>,
     #[serde(rename = "lost_frames")]
@@ -178,10 +195,19 @@ struct Process<'a> {
     pid: u32,
     parent: Option<u32>,
     run: usize,
+    name: &'a str,
     command: &'a [String],
     folder: &'a str,
     ending: Option<&'static str>,
     cpu_seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Program {
+    name: String,
+    pids: Vec<u32>,
+    samples: Samples,
+    state_seconds: StateSeconds,
 }
 
 #[derive(Serialize)]
@@ -191,6 +217,7 @@ struct Vm<'a> {
     run: usize,
     pid: Option<u32>,
     samples: Samples,
+    state_seconds: StateSeconds,
     flags: Vec<Flag<'a>>,
 }
 
@@ -217,20 +244,24 @@ pub fn write_with(profile: &Profile, extras: Extras<'_>, out: &mut dyn Write) ->
         cpu_seconds: heading.cpu_nanos.map(seconds),
         hz: Hz { asked: heading.hz_asked, achieved: heading.hz_achieved },
         samples: samples(&profile.states),
+        state_seconds: state_seconds(&profile.states),
         opcodes: opcodes(profile),
         pairs: profile.counts.as_ref().map(|counts| &counts.pairs[..]),
         functions: functions(profile),
         lines: lines(profile),
         flags: flags(&profile.flags),
-        labels: labels(profile),
+        labels: profile.labels.iter().map(|it| Label::new(profile, it)).collect(),
         stalls: stalls(profile),
         calls: extras.calls.map(|functions| calls(profile, functions)),
         tree: extras.tree.then(|| tree(profile)),
+        by: extras.by.map(|by| By::new(profile, by)),
         counters: counters.chain(measured().map(|it| (it.event.as_str(), it.value))).collect(),
         counter_notes: notes.collect(),
         caveats: caveats.iter().map(ToString::to_string).collect(),
+        notes: profile.notes(),
         runs: runs(profile),
         processes: processes(profile),
+        programs: programs(profile),
         vms: vms(profile),
     };
     print(&report, out)
@@ -264,6 +295,21 @@ fn samples(states: &States) -> Samples {
         unattributed: states.unattributed.samples,
         borrowed: states.borrowed.samples,
         missed: states.missed,
+    }
+}
+
+fn state_seconds(states: &States) -> StateSeconds {
+    StateSeconds {
+        total: time(states.total()),
+        interpreter: time(states.interpreter),
+        jit: time(states.jit),
+        helper: time(states.helper),
+        host: time(states.host),
+        idle: time(states.idle),
+        waiting: states.waiting.and_then(time),
+        preempted: states.preempted.and_then(time),
+        unattributed: time(states.unattributed),
+        borrowed: time(states.borrowed),
     }
 }
 
@@ -309,19 +355,13 @@ fn lines(profile: &Profile) -> Vec<Line<'_>> {
 
 fn flags(flags: &[FlagSamples]) -> Vec<Flag<'_>> {
     let rows = flags.iter();
-    rows.map(|it| Flag { flag: it.flag, name: it.name.as_deref(), samples: it.weight.samples })
-        .collect()
-}
-
-fn labels(profile: &Profile) -> Vec<Label<'_>> {
-    let rows = profile.labels.iter().map(|it| Label {
-        key: &it.key,
-        value: &it.value,
+    rows.map(|it| Flag {
+        flag: it.flag,
+        name: it.name.as_deref(),
         samples: it.weight.samples,
         seconds: time(it.weight),
-        count: None,
-    });
-    rows.collect()
+    })
+    .collect()
 }
 
 fn runs(profile: &Profile) -> Vec<Run<'_>> {
@@ -329,6 +369,8 @@ fn runs(profile: &Profile) -> Vec<Run<'_>> {
         program: &run.program,
         process: run.process,
         complete: run.complete(),
+        live: run.live,
+        from: seconds(run.times.map_or(0, |(first, _)| first)),
         seconds: seconds(run.nanos()),
         hz: run.rate().map(|rate| (rate.round() as u32).max(1)).or(run.hz),
         lost_packets: run.lost_packets,
@@ -339,10 +381,12 @@ fn runs(profile: &Profile) -> Vec<Run<'_>> {
 }
 
 fn processes(profile: &Profile) -> Vec<Process<'_>> {
+    let is_whole = !profile.filter().has_window() && !profile.tables.has_saved_window();
     let rows = profile.tables.processes.iter().map(|it| Process {
         pid: it.pid,
         parent: it.parent.map(|parent| profile.tables[parent].pid),
         run: it.run.index() + 1,
+        name: &it.name,
         command: &it.command,
         folder: &it.folder,
         ending: it.ending.map(|ending| match ending {
@@ -351,7 +395,17 @@ fn processes(profile: &Profile) -> Vec<Process<'_>> {
             Ending::Replaced => "replaced",
             Ending::Damaged => "damaged",
         }),
-        cpu_seconds: it.cpu.nanos().filter(|_| !profile.filter().has_window()).map(seconds),
+        cpu_seconds: it.cpu.nanos().filter(|_| is_whole).map(seconds),
+    });
+    rows.collect()
+}
+
+fn programs(profile: &Profile) -> Vec<Program> {
+    let rows = profile.by_process().into_iter().map(|it| Program {
+        name: it.name,
+        pids: it.processes.iter().map(|&process| profile.tables[process].pid).collect(),
+        samples: samples(&it.states),
+        state_seconds: state_seconds(&it.states),
     });
     rows.collect()
 }
@@ -363,6 +417,7 @@ fn vms(profile: &Profile) -> Vec<Vm<'_>> {
         run: profile.tables[it.vm].run.index() + 1,
         pid: profile.tables[it.vm].process.map(|process| profile.tables[process].pid),
         samples: samples(&it.states),
+        state_seconds: state_seconds(&it.states),
         flags: flags(&it.flags),
     });
     rows.collect()

@@ -104,10 +104,12 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut catalogue = Catalogue::new(&profile.tables);
     let stacks = Stacks::new(profile, &mut catalogue);
     let cells = Cells::new(profile, busiest_vms(profile), ROOM, &mut catalogue);
-    let mut scopes = vec![Scope::new(profile, &mut catalogue)];
+    let mut scopes = vec![Scope::new(profile, &cells.labels, &mut catalogue)];
     let mut vms = cells.vms.clone();
     vms.sort();
-    scopes.extend(vms.into_iter().map(|vm| Scope::new(&profile.of_vms(&[vm]), &mut catalogue)));
+    scopes.extend(
+        vms.into_iter().map(|vm| Scope::new(&profile.of_vms(&[vm]), &cells.labels, &mut catalogue)),
+    );
     let (options, picks_samples) = (profile.filter().options(), profile.filter().picks_samples());
     write_page(&Data { options, picks_samples, catalogue, stacks, cells, scopes }, out)
 }

@@ -8,6 +8,7 @@ mod counts;
 pub mod diff;
 pub mod gc;
 mod heading;
+pub mod labels;
 pub mod layout;
 pub mod stalls;
 pub mod summary;

@@ -70,8 +70,10 @@ pub fn exports_of(profile: &Profile) -> [(&'static str, Stacks); 4] {
         ("html", html::stacks(profile)),
         ("pprof", pprof::stacks(profile)),
     ];
-    let total = profile.states.total().samples;
     for (format, stacks) in &exports {
+        // Only the page has a time beside each count.
+        let total =
+            if *format == "html" { profile.states.total().samples } else { profile.states.periods };
         assert_eq!(stacks.values().sum::<u64>(), total, "{format}");
     }
     exports

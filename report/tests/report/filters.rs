@@ -3,7 +3,7 @@
 mod refusals;
 pub mod server;
 mod views;
-mod windows;
+pub mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -26,7 +26,7 @@ pub fn words(words: &[&str]) -> Vec<String> {
     words.iter().map(|&word| word.into()).collect()
 }
 
-fn routes(routes: &[&str]) -> Vec<(String, String)> {
+pub fn routes(routes: &[&str]) -> Vec<(String, String)> {
     routes.iter().map(|&route| ("route".into(), route.into())).collect()
 }
 

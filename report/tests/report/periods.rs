@@ -1,12 +1,14 @@
 //! Samples that stand for several periods, equal samples in a row, and rates that are measured.
 
-use opscope_format::Spot;
 use opscope_format::State::Interpreter;
 use opscope_format::record::{Counting, Gap, Lost, Rounds};
+use opscope_format::{Spot, Status};
+use opscope_report::diff::{Diff, Measure};
 use opscope_report::synthetic::Recording;
 use serde_json::json;
 
-use crate::view::{json, read, report, stacks};
+use crate::exports::exports_of;
+use crate::view::{json, problems, read, report, stacks};
 
 #[test]
 fn each_sample_weighs_its_own_period_in_every_table() {
@@ -22,7 +24,11 @@ fn each_sample_weighs_its_own_period_in_every_table() {
         assert_eq!([&figures[table][0][key], &figures[table][1][key]], [0.3, 0.1], "{table}");
     }
     assert_eq!(profile.flags[0].weight.nanos, 400_000_000);
-    assert_eq!((&figures["samples"]["total"], &figures["caveats"]), (&json!(103), &json!([])));
+    assert_eq!(
+        (&figures["samples"]["total"], &figures["state_seconds"]["total"]),
+        (&json!(103), &json!(0.4))
+    );
+    assert!(matches!(&problems(&profile)[..], [only] if only.contains("equivalent of 5 samples")));
     assert_eq!(figures["hz"], json!({"asked": 1000, "achieved": 1000.0}));
 }
 
@@ -104,4 +110,71 @@ fn increases_add_up_and_are_set_against_the_time_that_was_counted() {
     recording.period = 2;
     let counts = recording.equal_ticks(500, f.at(0)).profile().counts.unwrap();
     assert_eq!((counts.executed(), counts.opcodes[0].nanos_each), (200, Some(1e6)));
+}
+
+/// A second of `start` at 10 kHz, three of `serve` at 1 kHz, and six of `poll` waiting at 20 Hz.
+fn slowing() -> Recording {
+    let mut recording = Recording::new(10_000);
+    for (name, count, period, status) in [
+        ("start", 10_000, 1, Status::Running),
+        ("serve", 3000, 10, Status::Running),
+        ("poll", 120, 500, Status::Waiting),
+    ] {
+        let code = recording.function(name, "a.lua", 1, &[("X", 1)]);
+        (recording.period, recording.status) = (period, status);
+        recording.sample(count, Interpreter, &[code.at(0)]);
+    }
+    recording
+}
+
+#[test]
+fn a_lowered_rate_is_explained_and_is_no_fault() {
+    let profile = slowing().profile();
+    let screen = report(&profile);
+    let expected = [
+        "test: 10.0 s, 13,120 samples at up to 10,000 Hz",
+        "To stay cheap, the recorder lowered its rate: on average 3,250 Hz while working, 20.0 Hz while \
+         idle or waiting. Shares go by time.",
+    ];
+    assert_eq!(Vec::from_iter(screen.lines().take(2)), expected);
+    assert_eq!(problems(&profile), [""; 0]);
+
+    let mut late = slowing();
+    late.missed = 500;
+    let screen = report(&late.ticks(1, Spot::IDLE).profile());
+    assert!(screen.lines().next().unwrap().ends_with("10,000 Hz, 0.5% missed"), "{screen}");
+}
+
+#[test]
+fn every_export_ranks_by_time_when_periods_differ() {
+    for (format, stacks) in exports_of(&slowing().profile()).into_iter().filter(|it| it.0 != "html")
+    {
+        let counts = stacks.iter().map(|(stack, &count)| (&stack[0][..4], count));
+        let expected = [("poll", 60_000), ("serv", 30_000), ("star", 10_000)];
+        assert_eq!(Vec::from_iter(counts), expected, "{format}");
+    }
+}
+
+#[test]
+fn a_long_tick_whose_time_is_off_does_not_end_a_stall_and_a_pause_does() {
+    let stalls = |gap| {
+        let mut recording = Recording::new(10_000);
+        let f = recording.function("f", "a.lua", 1, &[("X", 1)]).at(0);
+        recording.period = 10;
+        recording.ticks(100, f).pause(gap).ticks(100, f).profile().stalls.len()
+    };
+    assert_eq!([40, 41].map(stalls), [1, 2]);
+}
+
+#[test]
+fn a_diff_allows_for_the_error_of_a_few_long_samples_among_many_short_ones() {
+    let run = |long| {
+        let mut recording = Recording::new(10_000);
+        let f = recording.function("f", "a.lua", 1, &[("X", 1)]).at(0);
+        recording.equal_ticks(1000, f).period = 500;
+        recording.equal_ticks(long, f).profile()
+    };
+    let is_noise = |old, new| Diff::new(&run(old), &run(new), Measure::Wall).whole.is_noise();
+    assert_eq!([is_noise(2, 7), is_noise(200, 700)], [true, false]);
+    assert_eq!(run(2).states.total().effective_samples().round(), 8.0);
 }

@@ -5,10 +5,11 @@ use opscope_format::record::{
     Ending, Process, ProcessEnd, Text, ThreadTime, Unrecorded, VmProcess,
 };
 use opscope_format::{Spot, Status};
+use opscope_report::Profile;
 use opscope_report::synthetic::Recording;
 use serde_json::json;
 
-use crate::view::{json, read, report};
+use crate::view::{json, of_vm, problems, read, report};
 
 /// A parent with the pid 100 and `children` with those after it. Each has a VM with ten samples.
 fn family(children: u32) -> Recording {
@@ -41,9 +42,9 @@ fn each_process_has_its_command_its_vms_and_its_cpu_time() {
     let profile = recording.record(end(1, Ending::Exited)).profile();
     let (figures, command) = (json(&profile), ["lua", "", "a b.lua"]);
     let expected = json!([
-        {"pid": 100, "parent": null, "run": 1, "command": command, "folder": "/srv",
+        {"pid": 100, "parent": null, "run": 1, "name": "a b.lua", "command": command, "folder": "/srv",
             "ending": null, "cpu_seconds": 0.003},
-        {"pid": 101, "parent": 100, "run": 1, "command": command, "folder": "/srv",
+        {"pid": 101, "parent": 100, "run": 1, "name": "a b.lua", "command": command, "folder": "/srv",
             "ending": "exited", "cpu_seconds": 0.004},
     ]);
     assert_eq!(figures["processes"], expected);
@@ -118,4 +119,70 @@ fn waiting_and_preempted_are_kept_in_every_state() {
     for row in ["30.0 ms    waiting", "40.0 ms    waiting", "7.00 ms  preempted"] {
         assert!(report.contains(row), "{report}");
     }
+}
+
+/// Adds a child of the first process, and a VM with so many samples unless that is `None`.
+fn child(recording: &mut Recording, process: u32, command: &str, samples: Option<u64>) {
+    let (command, folder, parent) = (command.replace(' ', "\0"), Text(b"/"), Some(0));
+    let (command, pid) = (Text(command.as_bytes()), 100 + process);
+    recording.record(Process { process, parent, pid, time: 0, folder, command });
+    if let Some(samples) = samples {
+        let vm = recording.add_vm("lua");
+        let f = recording.function("f", "a.lua", 1, &[("ADD", 1)]);
+        recording.record(VmProcess { vm, process }).ticks(samples, f.at(0));
+    }
+}
+
+/// Beside the first process: three of `lint`, `spec.lua`, a fork on its way to `exec`, and a shell.
+fn suite() -> Recording {
+    let mut recording = family(0);
+    for process in 1..=3 {
+        let command = format!("/usr/bin/lua5.4 -e x=1 /bin/lint {process}.lua");
+        child(&mut recording, process, &command, Some(20));
+    }
+    child(&mut recording, 4, "opscope lua --hz 50 spec/spec.lua", Some(30));
+    child(&mut recording, 5, "lua  a b.lua", Some(0));
+    child(&mut recording, 6, "sh", None);
+    recording.record(end(5, Ending::Replaced)).record(end(6, Ending::Vanished));
+    recording
+}
+
+#[test]
+fn processes_are_grouped_by_name_and_those_that_ran_no_script_make_no_noise() {
+    let profile = suite().profile();
+    let screen = report(&profile);
+    let table = "
+  Share     Time      CPU  Processes  Name      Command
+  60.0%  60.0 ms  60.0 ms          3  lint      /usr/bin/lua5.4 -e x=1 /bin/lint …
+  30.0%  30.0 ms  30.0 ms          1  spec.lua  opscope lua --hz 50 spec/spec.lua
+  10.0%  10.0 ms  10.0 ms          1  a b.lua   lua  a b.lua
+
+";
+    assert!(screen.contains(table) && screen.contains(" in 5 processes,"), "{screen}");
+    assert!(screen.contains("104   5  lua   spec.lua"), "{screen}");
+    assert_eq!(problems(&profile), [""; 0]);
+    assert_eq!(json(&profile)["programs"][0]["pids"], json!([101, 102, 103]));
+}
+
+#[test]
+fn a_process_that_is_recorded_again_after_exec_is_no_caveat() {
+    let mut recording = family(1);
+    recording.record(end(1, Ending::Replaced));
+    assert_eq!(problems(&recording.profile()).len(), 1);
+    let (folder, command) = (Text(b"/"), Text(b"lua"));
+    recording.record(Process { process: 2, parent: Some(0), pid: 101, time: 0, folder, command });
+    assert_eq!(problems(&recording.profile()), [""; 0]);
+}
+
+#[test]
+fn vms_are_chosen_by_the_name_or_the_id_of_their_process() {
+    let suite = suite().finish();
+    let chosen = |word| Profile::read(&suite[..], &of_vm(Some(word)));
+    for (word, samples) in
+        [("lint", 60), ("lua5.4", 60), ("lua", 90), ("104", 30), ("pid:102", 20), ("1", 10)]
+    {
+        assert_eq!(chosen(word).unwrap().states.total().samples, samples, "{word}");
+    }
+    let refusal = chosen("pid:1").unwrap_err().to_string();
+    assert!(refusal.contains("2 (lua in lint, pid 101)"), "{refusal}");
 }

@@ -28,7 +28,7 @@ fn splits_between_vm_and_host_and_between_flags_are_exact() {
     let samples = json!({"total": 40, "interpreter": 20, "jit": 6, "helper": 4, "host": 10,
         "idle": 0, "waiting": 7, "preempted": null, "unattributed": 0, "borrowed": 0, "missed": 0});
     assert_eq!(report["samples"], samples);
-    let flags = json!([{"flag": 17, "name": "render", "samples": 30}, {"flag": 0, "name": null, "samples": 10}]);
+    let flags = json!([{"flag": 17, "name": "render", "samples": 30, "seconds": 0.03}, {"flag": 0, "name": null, "samples": 10, "seconds": 0.01}]);
     assert_eq!(report["flags"], flags);
     let opcode = json!({"name": "ADD", "samples": 30, "helper_samples": 4, "seconds": 0.03,
         "executed": null, "seconds_each": null, "patched": null});

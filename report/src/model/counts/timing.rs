@@ -109,9 +109,9 @@ impl Timing {
 
     /// Whether the VM was sampled for as long as it counted, which a pause would prevent.
     pub(super) fn is_sampled(&self, run: &Run) -> bool {
-        let (Some(_), Some((_, end))) = (run.rate(), run.times) else { return false };
-        let counted =
-            sum(self.spans.iter().map(|span| span.end.min(end).saturating_sub(span.start)));
+        let (Some(_), Some((start, end))) = (run.rate(), run.times) else { return false };
+        let length = |span: &Range<u64>| span.end.min(end).saturating_sub(span.start.max(start));
+        let counted = sum(self.spans.iter().map(length));
         let sampled = run.time_of(self.due) as f64;
         self.due != 0 && sampled + MARGIN_NANOS >= counted as f64 * COVERED
     }

@@ -16,7 +16,7 @@ use crate::model::time::Weight;
 
 /// The fewest samples that give an opcode a time for each execution: its standard error is then
 /// under a third.
-const FEWEST_SAMPLES: u64 = 10;
+const FEWEST_SAMPLES: f64 = 10.0;
 
 /// The counts of a recording that is being read.
 pub(crate) struct Counting {
@@ -202,7 +202,7 @@ impl Sums {
         let mut opcodes: Vec<_> = (opcodes.into_iter())
             .filter(|(_, sums)| sums.executed != 0 || sums.patched)
             .map(|(name, OpcodeSums { executed, patched, sampled, time })| {
-                let enough = sampled != 0 && time.samples >= FEWEST_SAMPLES;
+                let enough = sampled != 0 && time.effective_samples().round() >= FEWEST_SAMPLES;
                 let nanos_each = enough.then(|| time.nanos as f64 / sampled as f64);
                 OpcodeCounts { name, executed, patched, nanos_each }
             })

@@ -66,7 +66,7 @@ pub(super) type Row = [Series; 2];
 pub(super) fn without(whole: &Row, part: &Row) -> Row {
     let less = |(whole, part): (&Amount, &Amount)| Amount {
         value: (whole.value - part.value).max(0.0),
-        samples: (whole.samples - part.samples).max(0.0),
+        variance: (whole.variance - part.variance).max(0.0),
     };
     [0, 1].map(|age| whole[age].iter().zip(&part[age]).map(less).collect())
 }
@@ -75,7 +75,9 @@ pub(super) struct Noise {
     pub(super) design: Design,
     is_exact: bool,
     runs: [f64; 2],
+    /// The time of an independent sample on each side: at least, and as is usual there.
     periods: [f64; 2],
+    usual_periods: [f64; 2],
     /// The mean of the whole on each side.
     whole: [f64; 2],
     /// The speed of all but the function that changed most.
@@ -99,6 +101,9 @@ impl Noise {
             is_exact: measure == Measure::Counts,
             runs: sides.each_ref().map(|side| side.runs.len() as f64),
             periods: sides.each_ref().map(|side| side.period),
+            usual_periods: sides
+                .each_ref()
+                .map(|side| effective(&side.whole).map_or(0.0, |it| it.1)),
             whole: sides.each_ref().map(|side| mean(&side.whole)),
             usual_speed: None,
         };
@@ -205,13 +210,21 @@ impl Noise {
     /// The variance of a change that comes from sampling alone. Counts of samples are near enough to
     /// Poisson's law. If nothing has changed, all runs sample one time, which they estimate together.
     fn sampling_variance(&self, row: &Row) -> f64 {
-        let samples = row.each_ref().map(|series| series.iter().map(|it| it.samples).sum::<f64>());
-        // What one sample adds to each side's mean. Some samples stand for several periods.
+        // Each side's samples, and what one adds to that side's mean.
         let [old, new] = [0, 1].map(|age| {
-            (self.periods[age] / self.runs[age]).max(mean(&row[age]) / samples[age].max(1.0))
+            let (samples, period) = effective(&row[age]).unwrap_or((0.0, self.usual_periods[age]));
+            (samples, period.max(self.periods[age]) / self.runs[age])
         });
-        (samples[0] + samples[1]) * old * new
+        (old.0 + new.0) * old.1 * new.1
     }
+}
+
+/// The number and the period of equal samples that would be as precise as those of a series.
+fn effective(series: &[Amount]) -> Option<(f64, f64)> {
+    let mut sum = Amount::default();
+    series.iter().for_each(|&it| sum += it);
+    let period = sum.variance / sum.value;
+    (sum.value > 0.0 && period > 0.0).then(|| (sum.value / period, period))
 }
 
 pub(super) fn mean(series: &[Amount]) -> f64 {

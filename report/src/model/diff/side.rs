@@ -11,17 +11,17 @@ use crate::model::time::{Context, Total, Weight};
 /// About how many nanoseconds a scheduler lets a thread run.
 const TIME_SLICE: f64 = 5e6;
 
-/// Nanoseconds and the samples that they come from, or else executions and no samples.
+/// Nanoseconds and their [variance](Weight::variance), or else executions and no variance.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Amount {
     pub(super) value: f64,
-    pub(super) samples: f64,
+    pub(super) variance: f64,
 }
 
 impl AddAssign for Amount {
     fn add_assign(&mut self, other: Self) {
         self.value += other.value;
-        self.samples += other.samples;
+        self.variance += other.variance;
     }
 }
 
@@ -74,8 +74,8 @@ impl Side {
         self.runs.retain(|&run| tables[run].period != 0);
         self.whole = vec![Amount::default(); self.runs.len()];
         let of_run = |run: RunId, total: Total| {
-            let Weight { nanos, samples } = Some(part(total)).filter(|it| !it.is_zero())?;
-            let amount = Amount { value: nanos as f64, samples: samples as f64 };
+            let weight = Some(part(total)).filter(|it| !it.is_zero())?;
+            let amount = Amount { value: weight.nanos as f64, variance: weight.variance() };
             Some((self.runs.binary_search(&run).ok()?, amount))
         };
         let of_context = |context: Context, weight| {
@@ -111,7 +111,7 @@ impl Side {
         for vms in vms.chunk_by(|&a, &b| tables[a].run == tables[b].run) {
             let Some(counts) = figures.counting.of_vms(tables, vms) else { continue };
             let at = self.runs.len();
-            let amount = |executed: u64| Amount { value: executed as f64, samples: 0.0 };
+            let amount = |executed: u64| Amount { value: executed as f64, variance: 0.0 };
             let entry = |executed: u64| (executed != 0).then(|| (at, amount(executed)));
             self.runs.push(tables[vms[0]].run);
             self.whole.push(amount(counts.executed()));

@@ -25,6 +25,12 @@ impl Window {
     pub(crate) const ALL: Self = Self { from: 0, to: u64::MAX, pace: None };
     pub(super) const NONE: Self = Self { from: u64::MAX, to: u64::MAX, pace: None };
 
+    /// The part of it that is in the window which `run` was saved as, if it was.
+    pub(crate) fn as_saved(self, run: &Run) -> Self {
+        let Some((from, to)) = run.saved else { return self };
+        Self { from: self.from.max(from), to: self.to.min(to), pace: self.pace.or(run.pace()) }
+    }
+
     /// The time of its first tick and of its last, in base periods.
     pub(crate) fn ticks(self) -> (u64, u64) {
         let last = if self.to == u64::MAX { u64::MAX } else { self.periods_in(self.to) };
@@ -34,6 +40,11 @@ impl Window {
     /// Whether it has a moment, in nanoseconds.
     pub(crate) fn contains(self, time: u64) -> bool {
         (self.from == 0 || self.from < time) && time <= self.to
+    }
+
+    /// Whether it starts or ends between two moments, in nanoseconds.
+    pub(crate) fn has_edge_between(self, earlier: u64, later: u64) -> bool {
+        [self.from, self.to].iter().any(|&edge| earlier < edge && edge < later)
     }
 
     /// The part of it that the recording has of `run`.

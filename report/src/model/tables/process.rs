@@ -2,7 +2,7 @@
 
 use opscope_format::record::{self, Ending, Record};
 
-use super::{ProcessId, RunId, Tables};
+use super::{ProcessId, RunId, Tables, VmId};
 use crate::text;
 
 /// A process in one run.
@@ -14,6 +14,9 @@ pub struct Process {
     pub pid: u32,
     /// The process that started it, if that one is recorded.
     pub parent: Option<ProcessId>,
+    /// What people call it: its program's file name, or its script's if that program is Lua. It is
+    /// empty if its command is not known.
+    pub name: String,
     /// Its arguments, as safe text.
     pub command: Vec<String>,
     /// Its working directory, as safe text.
@@ -26,6 +29,38 @@ pub struct Process {
     pub cpu: Reading,
     /// The time that they spent in the run queue.
     pub preempted: Reading,
+}
+
+impl Process {
+    /// Whether `word` is its name, or the file name of its program.
+    pub(crate) fn is_called(&self, word: &str) -> bool {
+        self.name == word || self.command.first().is_some_and(|it| file_name(it) == word)
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// The name of a process with this command.
+fn name(command: &[String]) -> &str {
+    /// The options of `lua` and of `opscope lua` that are followed by a value.
+    const WITH_VALUE: [&str; 6] = ["-e", "-l", "-o", "--output", "--hz", "--keep"];
+    let mut words = command.iter().map(String::as_str);
+    let mut program = file_name(words.next().unwrap_or_default());
+    if program == "opscope" && command.get(1).is_some_and(|it| it == "lua") {
+        program = words.next().unwrap_or_default();
+    }
+    if program.trim_end_matches(|it: char| it.is_ascii_digit() || ".-".contains(it)) == "lua" {
+        while let Some(word) = words.next().filter(|&word| word != "-") {
+            if WITH_VALUE.contains(&word) {
+                words.next();
+            } else if !word.starts_with('-') && !word.is_empty() {
+                return file_name(word);
+            }
+        }
+    }
+    program
 }
 
 /// A sum of times that the recorder read from the system.
@@ -64,6 +99,12 @@ impl Tables {
         })
     }
 
+    /// The name of a VM's process, or else of its run's program. It may be empty.
+    pub fn program_of(&self, vm: VmId) -> &str {
+        let name = self[vm].process.map(|process| &self[process].name);
+        name.filter(|name| !name.is_empty()).unwrap_or(&self[self[vm].run].program)
+    }
+
     fn process(&mut self, number: u32) -> &mut Process {
         let id = self.process_id(number);
         &mut self.processes[id.index()]
@@ -79,6 +120,7 @@ impl Tables {
                 let arguments = command.0.split(|&byte| byte == 0);
                 known.command =
                     arguments.filter(|_| !command.0.is_empty()).map(text::name).collect();
+                known.name = name(&known.command).into();
             }
             Record::VmProcess(record::VmProcess { vm, process }) => {
                 let (vm, process) = (self.vm(vm), self.process_id(process));

@@ -33,6 +33,12 @@ pub struct Run {
     pub began: bool,
     /// Whether the recording has its end.
     pub ended: bool,
+    /// Whether the recorder drops its oldest segments to bound the file.
+    pub bounded: bool,
+    /// Whether a recorder is still writing it.
+    pub live: bool,
+    /// The start and end of the window that it was saved as, if it is one.
+    pub(crate) saved: Option<(u64, u64)>,
     /// The first and last times in the recording.
     pub times: Option<(u64, u64)>,
     /// The time that its VMs' threads spent on a CPU.
@@ -55,15 +61,28 @@ pub struct Run {
     /// The time of its last `Begin`, and its last records of two other kinds.
     last_begin: u64,
     segment: Option<Segment>,
-    rounds: Option<Rounds>,
+    pub(crate) rounds: Option<Rounds>,
     /// Whether its only record so far is the `Segment` before its true beginning.
     opening: bool,
 }
 
 impl Run {
-    /// Whether it is there from its beginning to its end, with no packet lost.
+    /// Whether all that was meant to be kept of it is there, up to its end.
     pub fn complete(&self) -> bool {
-        self.began && self.ended && self.lost_packets == 0
+        (self.began || self.bounded) && self.ended && self.lost_packets == 0
+    }
+
+    /// Whether some of its time is left out on purpose, by a bound on its file or as a saved window.
+    pub fn is_part(&self) -> bool {
+        self.saved.is_some() || self.bounded && !self.began
+    }
+
+    /// Narrows its times to the window that it was saved as, once it is read.
+    pub(super) fn close(&mut self) {
+        if let Some(((from, to), (first, last))) = self.saved.zip(self.times) {
+            let first = first.max(from);
+            self.times = Some((first, last.min(to).max(first)));
+        }
     }
 
     /// How much of its time the recording covers.
@@ -97,7 +116,7 @@ impl Run {
         RunEnd { time, is_recorded: self.ended, rounds: self.rounds }
     }
 
-    pub(super) fn has_segments(&self) -> bool {
+    pub(crate) fn has_segments(&self) -> bool {
         self.segment.is_some()
     }
 
@@ -246,6 +265,11 @@ impl Tables {
         (run.ended, run.rounds) = (end.is_recorded, end.rounds);
     }
 
+    /// Whether any run is a saved window, for which totals for a whole run or process do not hold.
+    pub(crate) fn has_saved_window(&self) -> bool {
+        self.runs.iter().any(|run| run.saved.is_some())
+    }
+
     pub(crate) fn is_in_run(&self) -> bool {
         self.is_in_run
     }
@@ -262,6 +286,7 @@ impl Tables {
 
     pub(crate) fn begin_packet(&mut self, header: Header) {
         self.header = header;
+        self.has_heap_packets |= header.contents == Contents::Heap;
         self.before_segments = self.open_run().is_none_or(|run| run.segment.is_none());
     }
 
@@ -294,7 +319,7 @@ impl Tables {
     }
 
     /// Takes in a run's own records.
-    pub(super) fn follow_run(&mut self, record: &Record<'_>) {
+    pub(crate) fn follow_run(&mut self, record: &Record<'_>) {
         let run = self.current_run();
         let run = &mut self.runs[run.index()];
         run.opening = matches!(record, Record::Segment(Segment { number: 0, .. }));
@@ -317,6 +342,14 @@ impl Tables {
                 scaled: it.scaled,
                 reason: text::name(it.reason.0),
             }),
+            Record::Bounded(_) => run.bounded = true,
+            Record::Window(window) => {
+                if run.saved.replace((window.from, window.to)).is_none()
+                    && let Some(Segment { number: 0, time, .. }) = run.segment
+                {
+                    run.times = Some((time, time));
+                }
+            }
             Record::Clock(clock) => run.reach(clock.time),
             Record::End(end) => {
                 (run.sampler_cpu, run.writer_cpu) = (end.sampler_cpu, end.writer_cpu);

@@ -42,6 +42,12 @@ impl<K: Copy + Ord + Hash> Cells<K> {
         self.ended.iter().copied().chain(open)
     }
 
+    /// The key and the time of all cells, if a base period of the run being read is `period`.
+    pub(super) fn timed(&self, period: u64) -> impl Iterator<Item = (K, Weight)> {
+        let open = self.open.iter().map(move |(&(_, key), weight)| (key, weight.timed(period)));
+        self.ended.iter().map(|&(_, key, weight)| (key, weight)).chain(open)
+    }
+
     /// The cells of some contexts, which are in rising order, once the recording is read.
     pub(super) fn of(
         &self,

@@ -12,10 +12,10 @@ use super::stacks::{Frame, Stack, Stacks};
 use super::stalls::{Doing, Stalls};
 use super::timeline::{Log, Settled};
 use super::totals::{Subject, Totals};
-use super::{Total, Weight, pruning};
+use super::{Settings, Total, Weight, pruning};
 use crate::model::Options;
 use crate::model::selection::{Marks, Selection};
-use crate::model::tables::{FunctionId, Placeholder, RunId, Site, Tables, VmId};
+use crate::model::tables::{FunctionId, LabelSetId, Placeholder, RunId, Site, Tables, VmId};
 
 /// How many recent stacks there may be, beside those that a reader still holds.
 const RECENT_STACKS: usize = 100_000;
@@ -93,6 +93,8 @@ pub(crate) struct Gathering {
     stack_lines: bool,
     /// The totals of the run being read.
     totals: Totals,
+    /// That run's part of [`Samples::in_doubt`].
+    in_doubt: Weight,
     stalls: Stalls,
     /// Each sample, if there is a timeline.
     timeline: Option<Log>,
@@ -111,6 +113,7 @@ impl Gathering {
             limits: (RECENT_STACKS, KEPT_STACKS),
             stack_lines: options.stack_lines,
             totals: Totals::default(),
+            in_doubt: Weight::ZERO,
             stalls: Stalls::default(),
             timeline: options.timeline.then(Log::new),
             selection,
@@ -153,7 +156,7 @@ impl Gathering {
         let Ticks { leaf, numbers: (number, _), times: (time, _), count, missed, covered } = *ticks;
         let (context, weight) = (leaf.context, ticks.weight());
         if !self.passes[context.index()]
-            || self.needs_marks && !self.has_stack(tables, stack, count)
+            || self.needs_marks && !self.has_stack(tables, stack, weight)
         {
             return;
         }
@@ -191,14 +194,14 @@ impl Gathering {
         Doing { function, leaf, caller: frames.find(|&it| it != function) }
     }
 
-    /// Whether the filter lets `count` samples with this stack pass.
-    fn has_stack(&mut self, tables: &Tables, stack: Stack, count: u64) -> bool {
+    /// Whether the filter lets samples with this stack pass.
+    fn has_stack(&mut self, tables: &Tables, stack: Stack, weight: Weight) -> bool {
         for (_, link) in self.recent.from(self.marks.len()) {
             let outer = self.marks[link.caller.index()];
             self.marks.push(self.selection.mark(tables, outer, link.frame.function));
         }
         let marks = self.marks[stack.index()];
-        self.samples.in_doubt += if self.selection.is_in_doubt(marks) { count } else { 0 };
+        self.in_doubt += if self.selection.is_in_doubt(marks) { weight } else { Weight::ZERO };
         self.selection.has_stack(marks)
     }
 
@@ -235,6 +238,11 @@ impl Gathering {
         cell.weight += weight;
         cell.periods = cell.periods.saturating_add(weight.nanos);
         cell.unattributed += unattributed;
+    }
+
+    /// Adds to how often a VM set a label.
+    pub(crate) fn set_label(&mut self, vm: VmId, label: LabelSetId, settings: Settings) {
+        *self.samples.settings.entry((vm, label)).or_default() += settings;
     }
 
     /// Whether it is time to call [`Gathering::make_room`].
@@ -288,14 +296,15 @@ impl Gathering {
         }
         self.timeline.iter_mut().for_each(|log| log.move_recent(&copies));
         if self.samples.stacks.len() > self.limits.1 {
-            self.prune(tables.placeholder(Placeholder::Pruned));
+            let period = tables.runs.last().map_or(0, |run| run.time_of(1));
+            self.prune(tables.placeholder(Placeholder::Pruned), period);
         }
     }
 
-    fn prune(&mut self, placeholder: FunctionId) {
+    fn prune(&mut self, placeholder: FunctionId, period: u64) {
         let Samples { stacks, by_stack, pruned, .. } = &mut self.samples;
-        let mut own = vec![0; stacks.len()];
-        by_stack.iter().for_each(|(_, stack, weight)| own[stack.index()] += weight.samples);
+        let mut own = vec![Weight::ZERO; stacks.len()];
+        by_stack.timed(period).for_each(|(stack, weight)| own[stack.index()] += weight);
         stacks.close();
         let (fewer, copies) = pruning::prune(stacks, &own, placeholder.into(), KEPT_STACKS / 2);
         (*stacks, *pruned) = (fewer, Some(placeholder));
@@ -324,6 +333,7 @@ impl Gathering {
                 self.samples.vms.entry(context.vm).or_default().seen_running = true;
             }
         }
+        self.samples.in_doubt += std::mem::take(&mut self.in_doubt).timed(period);
         self.samples.by_stack.end_run(period);
         self.samples.by_place.end_run(period);
         self.stalls.end_run(tables);

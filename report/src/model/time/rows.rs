@@ -95,14 +95,3 @@ pub struct FlagSamples {
     /// Its samples.
     pub weight: Weight,
 }
-
-/// The samples that have one label.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LabelSamples {
-    /// The label's key.
-    pub key: String,
-    /// Its value.
-    pub value: String,
-    /// Its samples.
-    pub weight: Weight,
-}

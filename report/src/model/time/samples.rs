@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::cells::Cells;
 use super::stacks::{Stack, Stacks};
 use super::totals::Subject;
-use super::{Stall, Timeline, Total, Weight};
+use super::{Settings, Stall, Timeline, Total, Weight};
 use crate::model::tables::{FunctionId, LabelSetId, RunId, VmId};
 
 /// All that is known of a sample but its code.
@@ -88,10 +88,12 @@ pub(crate) struct Samples {
     /// The samples that are not idle. Each stack is also a [node](Stack::node) of the profile's tree.
     pub(crate) by_stack: Cells<Stack>,
     pub(crate) by_place: Cells<Place>,
+    /// How often each VM set each label, as the set with that pair alone.
+    pub(super) settings: FxHashMap<(VmId, LabelSetId), Settings>,
     /// The total time of each function, for each run.
     pub(crate) run_totals: Vec<(RunId, FunctionId, Total)>,
-    /// How many samples a filter on functions has judged by a stack that lacks some frames.
-    pub(crate) in_doubt: u64,
+    /// The samples that a filter on functions has judged by a stack that lacks some frames.
+    pub(crate) in_doubt: Weight,
     pub(crate) timelines: Vec<Timeline>,
     pub(super) stacks: Stacks,
     /// The function `[pruned]`, if any stack has it.

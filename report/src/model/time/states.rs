@@ -29,7 +29,7 @@ pub struct States {
     /// callers that it had at a moment nearby.
     pub borrowed: Weight,
     /// How many base periods all the samples stand for. This is more than their number if the
-    /// sampler backed off from a VM at rest.
+    /// recorder lowered its rate.
     pub periods: u64,
     /// The base periods in which a tick was due and not taken, which are in none of the above.
     pub missed: u64,

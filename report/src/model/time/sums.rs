@@ -11,8 +11,8 @@ use super::cells::Cells;
 use super::samples::{Context, ContextCell, ContextId, Samples};
 use super::totals::{Subject, Totals};
 use super::{
-    Call, CallTree, Charge, FlagSamples, FunctionSamples, LabelSamples, LineSamples, OpcodeSamples,
-    Stall, States, Total, VmSamples, Weight,
+    Call, CallTree, Charge, FlagSamples, FunctionSamples, LineSamples, OpcodeSamples, Stall,
+    States, Total, VmSamples, Weight,
 };
 use crate::model::counts::{Counts, OpcodeCounts};
 use crate::model::tables::{FunctionId, Reading, Tables, VmId};
@@ -26,7 +26,6 @@ pub(crate) struct Rows {
     pub(crate) lines: Vec<LineSamples>,
     pub(crate) calls: Vec<Call>,
     pub(crate) flags: Vec<FlagSamples>,
-    pub(crate) labels: Vec<LabelSamples>,
     pub(crate) stalls: Vec<Stall>,
     pub(crate) tree: CallTree,
 }
@@ -101,7 +100,6 @@ impl<'a> Part<'a> {
         Rows {
             lines: lines(tables, &functions),
             flags: merge_flags(vms.iter().flat_map(|vm| vm.flags.iter().cloned())),
-            labels: self.labels(),
             stalls: samples.stalls.iter().filter(is_ours).cloned().collect(),
             tree: CallTree::new(&samples.stacks, &own, samples.pruned),
             states,
@@ -184,23 +182,6 @@ impl<'a> Part<'a> {
                 row.states.missed = 0;
             }
         }
-        rows
-    }
-
-    fn labels(self) -> Vec<LabelSamples> {
-        let mut weights = BTreeMap::<_, Weight>::new();
-        for (_, cell) in self.contexts().filter(|(_, cell)| !cell.weight.is_zero()) {
-            for label in cell.context.labels.into_iter().flat_map(|set| &self.tables[set]) {
-                *weights.entry(label).or_default() += cell.weight;
-            }
-        }
-        let rows = weights.into_iter().map(|((key, value), weight)| LabelSamples {
-            key: key.clone(),
-            value: value.clone(),
-            weight,
-        });
-        let mut rows: Vec<_> = rows.collect();
-        rows.sort_by_key(|it| Reverse(it.weight));
         rows
     }
 }

@@ -20,7 +20,7 @@ pub struct Timeline {
 /// One sample, or several equal ones in a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
-    /// The time of the first, in nanoseconds since its run began, to within two base periods or the
+    /// The time of the first, in nanoseconds since its run began, to within two of its periods or the
     /// [grain](Timeline::grain). It never goes back.
     pub time: u64,
     /// How many samples it is, one period apart.
@@ -97,10 +97,10 @@ impl Log {
     pub(super) fn move_recent(&mut self, copies: &[Stack]) {
         self.settled[self.moved..].iter_mut().for_each(|it| it.stack = copies[it.stack.index()]);
         if self.is_full() {
-            let samples: u64 = self.settled.iter().map(|it| it.count).sum();
+            let periods: u64 = self.settled.iter().map(Settled::length).sum();
             let mut grain = self.grain.unwrap_or(16);
             while self.merge(grain) > Self::ENTRIES / 4 * 3
-                && grain < samples / Self::FEWEST_INTERVALS
+                && grain < periods / Self::FEWEST_INTERVALS
             {
                 grain *= 2;
             }

@@ -5,34 +5,57 @@ use std::ops::{Add, AddAssign, Sub};
 
 use opscope_format::{State, Status};
 
-/// Some samples. Runs may differ in their rate, so shares and order go by time.
+/// Some samples. They may differ in their periods, so shares and order go by time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Weight {
     /// Their time: the sum of their periods.
     pub nanos: u64,
     /// How many they are.
     pub samples: u64,
+    /// The sum of the squares of their periods, in square microseconds.
+    squares: u64,
 }
 
 impl Weight {
     /// No samples.
-    pub const ZERO: Self = Self { nanos: 0, samples: 0 };
+    pub const ZERO: Self = Self { nanos: 0, samples: 0, squares: 0 };
 
     /// `samples` that each stand for `period` nanoseconds.
     pub fn new(samples: u64, period: u64) -> Self {
-        Self { nanos: samples.saturating_mul(period), samples }
+        Self::in_periods(samples, 1).timed(period)
     }
 
     /// `samples` of so many base periods each, while the run is being read and the length of its
-    /// base period is not known. `nanos` counts base periods until [`Weight::timed`] is called.
+    /// base period is not known. Its unit is the base period until [`Weight::timed`] is called.
     #[inline]
     pub(crate) fn in_periods(samples: u64, periods: u32) -> Self {
-        Self::new(samples, periods.into())
+        let nanos = samples.saturating_mul(periods.into());
+        Self { nanos, samples, squares: nanos.saturating_mul(periods.into()) }
     }
 
     /// A weight [in periods](Weight::in_periods), given the nanoseconds of the base period.
     pub(crate) fn timed(self, period: u64) -> Self {
-        Self { nanos: self.nanos.saturating_mul(period), ..self }
+        let micros = period.saturating_add(500) / 1000;
+        let squares = self.squares.saturating_mul(micros.saturating_mul(micros));
+        Self { nanos: self.nanos.saturating_mul(period), squares, ..self }
+    }
+
+    /// How many samples of one period would measure their time as precisely: Kish's effective sample
+    /// size. It is their number if their periods are equal, and less where a few long ones dominate.
+    pub fn effective_samples(self) -> f64 {
+        let effective = (self.nanos as f64).powi(2) / self.variance();
+        // This also covers samples without a time.
+        effective.min(self.samples as f64)
+    }
+
+    /// The variance of their time that comes from sampling, in square nanoseconds.
+    pub(crate) fn variance(self) -> f64 {
+        self.squares as f64 * 1e6
+    }
+
+    /// How many of them there are in a second of their time.
+    pub(crate) fn rate(self) -> Option<f64> {
+        (self.nanos != 0).then(|| self.samples as f64 * 1e9 / self.nanos as f64)
     }
 
     /// Whether there are none.
@@ -44,7 +67,7 @@ impl Weight {
     pub fn share(self, whole: Self) -> f64 {
         match whole {
             Self { samples: 0, .. } => 0.0,
-            Self { nanos: 0, samples } => self.samples as f64 / samples as f64,
+            Self { nanos: 0, samples, .. } => self.samples as f64 / samples as f64,
             Self { nanos, .. } => self.nanos as f64 / nanos as f64,
         }
     }
@@ -55,7 +78,8 @@ impl Add for Weight {
 
     fn add(self, other: Self) -> Self {
         let nanos = self.nanos.saturating_add(other.nanos);
-        Self { nanos, samples: self.samples.saturating_add(other.samples) }
+        let squares = self.squares.saturating_add(other.squares);
+        Self { nanos, samples: self.samples.saturating_add(other.samples), squares }
     }
 }
 
@@ -65,7 +89,8 @@ impl Sub for Weight {
     /// These samples without `part` of them.
     fn sub(self, part: Self) -> Self {
         let nanos = self.nanos.saturating_sub(part.nanos);
-        Self { nanos, samples: self.samples.saturating_sub(part.samples) }
+        let squares = self.squares.saturating_sub(part.squares);
+        Self { nanos, samples: self.samples.saturating_sub(part.samples), squares }
     }
 }
 

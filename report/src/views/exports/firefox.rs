@@ -136,9 +136,10 @@ impl<'a> Writer<'a> {
         let tables = &self.profile.tables;
         let (name, pid, number) = vm.map_or(("[no VM]".into(), 0, 0), |id| {
             let (vm, run) = (&tables[id], self.run(id));
-            let within = if run.program.is_empty() { "" } else { " in " };
+            let program = tables.program_of(id);
+            let within = if program.is_empty() { "" } else { " in " };
             let pid = vm.process.map_or(run.process, |process| tables[process].pid);
-            (format!("{}{within}{}{suffix}", vm.name, run.program), pid, vm.number)
+            (format!("{}{within}{program}{suffix}", vm.name), pid, vm.number)
         });
         let stretch = vm.and_then(|vm| self.stretches.get(&tables[vm].run));
         let stretch = stretch.copied().unwrap_or_default();
@@ -231,9 +232,11 @@ impl<'a> Writer<'a> {
         let start = |it: &Moment| it.time.saturating_sub(run.time_of(it.period.into()));
         let end = |it: &Moment| time_in(run, it, it.count - 1);
         // Missed ticks break no series. Samples that a filter leaves out do, beyond a tick's jitter.
-        let gap = if self.profile.filter().picks_samples() { run.time_of(2) } else { GAP };
-        let goes_on =
-            |a: &Moment, b: &Moment| value(a) == value(b) && start(b).saturating_sub(end(a)) <= gap;
+        let missed = if self.profile.filter().picks_samples() { 0 } else { GAP };
+        let goes_on = |a: &Moment, b: &Moment| {
+            let jitter = run.time_of(u64::from(a.period) + u64::from(b.period));
+            value(a) == value(b) && start(b).saturating_sub(end(a)) <= jitter.max(missed)
+        };
         let mut before = 0;
         let spans = timeline.moments.chunk_by(goes_on).filter_map(|series| {
             let (first, last) = (&series[0], &series[series.len() - 1]);

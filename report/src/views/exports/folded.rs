@@ -9,8 +9,9 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use super::names::{IDLE, Names};
+use super::periods::Periods;
 use crate::Profile;
-use crate::model::time::{Weight, outline};
+use crate::model::time::outline;
 
 /// Writes `profile` as folded stacks.
 ///
@@ -18,8 +19,7 @@ use crate::model::time::{Weight, outline};
 /// total is shared out by time.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let labels = Names::placed(&profile.tables);
-    let (nanos, periods) = (profile.states.total().nanos, profile.states.periods);
-    let mut counts = Counts { nanos, periods, so_far: Weight::default(), given: 0 };
+    let mut counts = Periods::of(profile);
     let mut row = |stack: &str, weight| match counts.take(weight) {
         0 => Ok(()),
         count => writeln!(out, "{stack} {count}"),
@@ -37,26 +37,6 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         row(&stack, entry.own)?;
     }
     row(IDLE, profile.states.idle)
-}
-
-/// Turns time into whole base periods of the mean length. Rounding the running sum keeps the total.
-struct Counts {
-    /// The whole profile in both units.
-    nanos: u64,
-    periods: u64,
-    so_far: Weight,
-    given: u64,
-}
-
-impl Counts {
-    fn take(&mut self, weight: Weight) -> u64 {
-        self.so_far += weight;
-        let (periods, nanos) = (u128::from(self.periods), u128::from(self.nanos));
-        let due = (u128::from(self.so_far.nanos) * periods + nanos / 2)
-            .checked_div(nanos)
-            .map_or(self.so_far.samples, |due| due as u64);
-        due.saturating_sub(std::mem::replace(&mut self.given, due))
-    }
 }
 
 /// Appends a label, with `\xNN` for what readers take as a separator, a comment, padding, or the

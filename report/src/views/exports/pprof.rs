@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::names::{IDLE, Names};
 use super::notes;
+use super::periods::Periods;
 use crate::model::tables::FunctionId;
 use crate::model::time::{Activity, Context, Frame, Total};
 use crate::views::sites::{self, Allocations};
@@ -34,7 +35,7 @@ const HEAP: [ValueType; 4] =
 const SPACE: ValueType = ("space", "bytes");
 
 /// The keys of the labels that do not come from the program.
-const OWN_KEYS: [&str; 4] = ["state", "vm", "vm_number", "flag"];
+const OWN_KEYS: [&str; 6] = ["state", "vm", "vm_number", "process", "pid", "flag"];
 const MAPPING: u64 = 1;
 
 /// Writes `profile` as a gzipped pprof profile of its time, and of its heap if it has one.
@@ -125,6 +126,8 @@ impl<'a> Writer<'a> {
     fn stacks(&mut self) -> io::Result<()> {
         let Profile { figures, vms, .. } = self.profile;
         let (samples, mut labels, mut idle) = (&figures.samples, FxHashMap::default(), None);
+        // Readers rank by this count, or multiply it by the period.
+        let mut periods = self.profile.heading.lowered.then(|| Periods::of(self.profile));
         for (context, leaf, weight) in samples.cells() {
             if vms.binary_search_by_key(&context.vm, |it| it.vm).is_err() {
                 continue;
@@ -138,7 +141,8 @@ impl<'a> Writer<'a> {
                 on_cpu = 0;
             }
             let labels = labels.entry(context).or_insert_with(|| self.labels(context)).clone();
-            let values = [(SAMPLES, weight.samples), (WALL, weight.nanos), (CPU, on_cpu)];
+            let count = periods.as_mut().map_or(weight.samples, |it| it.take(weight));
+            let values = [(SAMPLES, count), (WALL, weight.nanos), (CPU, on_cpu)];
             self.sample(stack, &values, labels)?;
         }
         Ok(())
@@ -159,6 +163,10 @@ impl<'a> Writer<'a> {
         if vms.len() > 1 {
             // Pyroscope makes a series of each text, but not of each number.
             labels.push(Label { number: vm.number as i64, ..self.label("vm_number", "") });
+        }
+        if let Some(process) = vm.process.filter(|_| tables.processes.len() > 1) {
+            labels.push(self.label("process", tables.program_of(context.vm)));
+            labels.push(Label { number: tables[process].pid.into(), ..self.label("pid", "") });
         }
         if let Some(flag @ 1..) = context.flag {
             let name = vm.flag_names.get(&flag).cloned().unwrap_or_else(|| flag.to_string());

@@ -26,6 +26,7 @@ struct Work<'a> {
     #[serde(flatten)]
     name: Name<'a>,
     samples: u64,
+    seconds: Option<f64>,
     caller: Option<Name<'a>>,
     mostly_in: Option<&'a str>,
 }
@@ -47,6 +48,8 @@ pub(super) struct Node<'a> {
     #[serde(rename = "self")]
     own: u64,
     total: u64,
+    self_seconds: Option<f64>,
+    total_seconds: Option<f64>,
 }
 
 pub(super) fn stalls(profile: &Profile) -> Vec<Stall<'_>> {
@@ -54,6 +57,7 @@ pub(super) fn stalls(profile: &Profile) -> Vec<Stall<'_>> {
     let work = |it: &crate::model::time::Work| Work {
         name: Name::new(tables, it.function),
         samples: it.weight.samples,
+        seconds: time(it.weight),
         caller: it.caller.map(|caller| Name::new(tables, caller)),
         mostly_in: it.within.map(|it| tables[it].name.as_str()),
     };
@@ -88,6 +92,8 @@ pub(super) fn tree(profile: &Profile) -> Vec<Node<'_>> {
         name: Name::new(&profile.tables, it.function),
         own: it.own.samples,
         total: it.total.samples,
+        self_seconds: time(it.own),
+        total_seconds: time(it.total),
     });
     rows.collect()
 }

@@ -30,7 +30,7 @@ pub(super) struct Cells<'a> {
     slices: Option<Slices>,
     flags: Numbered<(u8, Option<&'a str>)>,
     /// The labels that are told apart, the heaviest first.
-    labels: Vec<(&'a str, &'a str)>,
+    pub(super) labels: Vec<(&'a str, &'a str)>,
     label_count: usize,
     /// A function, the index of one of its instructions, and the name of an opcode.
     places: Numbered<(Option<usize>, Option<usize>, Option<String>)>,

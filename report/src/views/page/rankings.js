@@ -197,9 +197,22 @@ function flagCard({ scope, groups, total }) {
 }
 
 /** @type {(sums: Sums) => Child[]} */
-function labelView({ scope, groups, total }) {
+function labelView({ filter, scope, groups, total }) {
   const labels = labelRows(groups);
-  /** @type {Column<(typeof labels)[0]>[]} */
+  /** @type {(index: number) => Scope["labelCounts"][0]} Counts have no slice, flag or other label. */
+  const countOf = (index) =>
+    filter.hasRange ||
+    filter.flags.length > 0 ||
+    filter.labels.some((word) => !word.startsWith(`${data.labels[index][0]}=`))
+      ? null
+      : scope.labelCounts[index];
+  /** @type {(row: (typeof labels)[0]) => number | null} */
+  const each = ([index, weight]) => {
+    const [count, divides] = countOf(index) ?? [0, false];
+    return divides ? weight[1] / count : null;
+  };
+  const hasCounts = labels.some(([index]) => countOf(index) !== null);
+  /** @type {(Column<(typeof labels)[0]> | false)[]} */
   const columns = [
     textColumn("Key", ([index]) => data.labels[index][0]),
     textColumn(
@@ -211,6 +224,9 @@ function labelView({ scope, groups, total }) {
       },
     ),
     ...weightColumns(labels, ([, weight]) => weight, total),
+    hasCounts &&
+      numberColumn("Count", ([at]) => countOf(at)?.[0] ?? null, integer, "How often it was set"),
+    hasCounts && numberColumn("Each", each, duration, "Its time, divided by that count"),
   ];
   const table = new Table(labels, columns, {
     name: "labels",

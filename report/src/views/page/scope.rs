@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::Weight;
@@ -29,6 +30,10 @@ pub(super) struct Scope {
     weighing: Option<Weighing>,
     tells: Tells,
     caveats: Vec<String>,
+    notes: Vec<String>,
+    /// For each label that can be chosen, how often it was set, and whether its time may be divided
+    /// by that.
+    label_counts: Vec<Option<(u64, bool)>>,
     /// The number, name and samples of each flag, if a sender counted ticks itself. Cells then lack
     /// their flags, and no filter applies.
     tallied_flags: Option<Vec<(u8, Option<String>, Weight)>>,
@@ -43,6 +48,7 @@ struct Hz {
     asked: Option<u32>,
     achieved: Option<f64>,
     by_hand: bool,
+    lowered: bool,
 }
 
 /// A run's period is stretched to cover the ticks that were late in the selected time. So the samples
@@ -106,7 +112,14 @@ struct OpcodeCounts {
 }
 
 impl Scope {
-    pub(super) fn new(profile: &Profile, catalogue: &mut Catalogue<'_>) -> Self {
+    pub(super) fn new(
+        profile: &Profile,
+        labels: &[(&str, &str)],
+        catalogue: &mut Catalogue<'_>,
+    ) -> Self {
+        let rows = profile.labels.iter().map(|it| ((it.key.as_str(), it.value.as_str()), it));
+        let rows: FxHashMap<_, _> = rows.collect();
+        let count = |label| rows.get(label).and_then(|it| Some((it.count?, it.each().is_some())));
         let Profile { tables, heading, states, vms, .. } = profile;
         let runs = || heading.runs.iter().map(|&run| &tables[run]);
         let only = if let [only] = &vms[..] { Some(only.vm) } else { None };
@@ -130,6 +143,7 @@ impl Scope {
                 asked: heading.hz_asked,
                 achieved: heading.hz_achieved,
                 by_hand: heading.by_hand,
+                lowered: heading.lowered,
             },
             missed: states.missed,
             weighing: runs().next().filter(|_| heading.runs.len() == 1).and_then(Weighing::new),
@@ -140,6 +154,8 @@ impl Scope {
                 cpu: heading.samples_tell_cpu,
             },
             caveats: profile.caveats().iter().map(ToString::to_string).collect(),
+            notes: profile.notes(),
+            label_counts: labels.iter().map(count).collect(),
             tallied_flags: has_tallies.then(|| flags.collect()),
             counters: counters.collect(),
             counts: profile.counts.as_ref().map(|counts| Counts::new(tables, counts, catalogue)),
@@ -152,9 +168,10 @@ impl Scope {
 fn vm_name(tables: &Tables, id: VmId) -> String {
     let (vm, run) = (&tables[id], &tables[tables[id].run]);
     let mut parts = vec![format!("VM {}: {}", vm.number, vm.name)];
-    parts.extend((tables.runs.len() > 1 && !run.program.is_empty()).then(|| run.program.clone()));
     let pid = vm.process.map_or(run.process, |process| tables[process].pid);
     let are_several = tables.runs.len() > 1 || tables.processes.len() > 1;
+    let program = tables.program_of(id);
+    parts.extend((are_several && !program.is_empty()).then(|| program.into()));
     parts.extend((are_several && pid != 0).then(|| format!("process {pid}")));
     parts.join(" · ")
 }

@@ -74,15 +74,22 @@ function caveats({ filter, scope, stacks, running, isWhole }) {
 /** @param {Sums} sums */
 function showSummary(sums) {
   const { scope, total, counts, heap } = sums;
-  const { asked, byHand } = scope.hz;
+  const { asked, byHand, lowered } = scope.hz;
   const { length, cpu, missed, rate } = heading(sums);
   const kindOfRate = byHand ? "ticked by hand" : "mean of mixed rates";
+  // Missed ticks are counted in base periods, which ticks at a lowered rate are not.
+  const periods = sums.groups.reduce((sum, group) => sum + group.periods, 0);
+  const howManyMissed = lowered ? percent(fraction(missed, missed + periods)) : integer(missed);
   const figures = figureList([
     ["Duration", duration(length)],
     cpu === null ? null : ["CPU time", duration(cpu)],
-    ["Samples", integer(total[0]), missed ? `${integer(missed)} missed` : ""],
+    ["Samples", integer(total[0]), missed ? `${howManyMissed} missed` : ""],
     asked === 0 ? ["Sampling", "off"] : null,
-    rate === null ? null : ["Rate", hertz(rate), asked ? `of ${hertz(asked)}` : kindOfRate],
+    rate === null
+      ? null
+      : lowered
+        ? ["Rate", hertz(fraction(total[0] * 1e9, total[1])), "on average"]
+        : ["Rate", hertz(rate), asked ? `of ${hertz(asked)}` : kindOfRate],
     counts && ["Instructions", compact(counts.executed)],
     heap?.peak ? ["Peak heap", bytes(heap.peak)] : null,
   ]);
@@ -92,6 +99,7 @@ function showSummary(sums) {
   byId("subtitle").textContent = scope.started ? format.format(scope.started) : "";
   byId("summary").replaceChildren(...present([figures, activitySplit(sums)]));
   byId("caveats").replaceChildren(
+    ...scope.notes.map((note) => element("p", { class: "muted" }, note)),
     ...caveats(sums).map((caveat) => element("p", { class: "caveat" }, caveat)),
   );
 }

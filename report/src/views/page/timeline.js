@@ -116,7 +116,14 @@ class Timeline {
 
   draw() {
     this.slices = Array.from({ length: SLICES.count }, () => []);
-    for (const group of new Filter(address).groupsOfAnyTime()) this.slices[group.slice].push(group);
+    for (const group of new Filter(address).groupsOfAnyTime()) {
+      // A sample at a lowered rate stands for the time before it, which can be several slices.
+      const [samples, time] = group.weight;
+      const span = clamp(Math.round(fraction(time, samples) / SLICES.nanoseconds), 1, group.slice + 1);
+      /** @type {Group} */
+      const part = span === 1 ? group : { ...group, weight: [samples / span, time / span] };
+      for (let back = 0; back < span; back++) this.slices[group.slice - back].push(part);
+    }
     // A full bar is at least one VM's whole slice, so that a quiet selection looks quiet.
     const tallest = largest(this.slices, (groups) => weightOf(groups)[1]);
     const full = Math.max(tallest, SLICES.nanoseconds);

@@ -74,11 +74,14 @@
  * @property {number} nanoseconds
  * @property {[from: number, to: number][]} spans The time that it has of each run.
  * @property {number | null} cpuNanoseconds
- * @property {{asked: number | null, achieved: number | null, byHand: boolean}} hz
+ * @property {{asked: number | null, achieved: number | null, byHand: boolean, lowered: boolean}} hz
  * @property {number} missed
  * @property {Weighing | null} weighing Known if it is in one run.
  * @property {Record<"time" | "waiting" | "preempted" | "cpu", boolean>} tells What samples tell.
  * @property {string[]} caveats
+ * @property {string[]} notes What the recorder did on purpose.
+ * @property {([count: number, divides: boolean] | null)[]} labelCounts For each of `Data.labels`, how
+ *   often it was set, and whether its time may be divided by that.
  * @property {[flag: number, name: string | null, weight: Weight][] | null} talliedFlags The flags,
  *   if firmware sent totals and no single samples.
  * @property {Counter[]} counters

@@ -9,6 +9,7 @@ use crate::{Heading, Profile, Topic, text};
 pub(super) fn write(profile: &Profile, topics: &[Topic], page: &mut Page<'_>) -> io::Result<()> {
     page.line(Tone::Strong, first_line(profile))?;
     selection(profile, page)?;
+    profile.notes().iter().try_for_each(|note| page.line(Tone::Faint, note))?;
     caveats(profile, topics, page)
 }
 
@@ -67,13 +68,15 @@ fn first_line(profile: &Profile) -> String {
         [] | [_] => String::new(),
         _ => format!("{}: ", text::counted(runs.len() as u64, "run")),
     };
-    let hz = |hz: f64| if hz < 100.0 { format!("{hz:.1}") } else { text::count(hz.round() as u64) };
+    let (hz, lowered) = (text::hz, profile.heading.lowered);
     let taken = profile.states.total().samples;
     let samples = text::counted(taken, "sample");
     let sampling = match (hz_asked, hz_achieved) {
         (Some(0), _) if taken == 0 => "sampling off".into(),
         _ if taken == 0 => "no samples".into(),
         (_, None) => samples,
+        (Some(asked), _) if lowered => format!("{samples} at up to {} Hz", hz(asked.into())),
+        (None, _) if lowered => format!("{samples} at mixed rates"),
         (None, Some(achieved)) if by_hand => {
             format!("{samples} at {} Hz (ticked by hand)", hz(achieved))
         }
@@ -86,6 +89,13 @@ fn first_line(profile: &Profile) -> String {
     };
     let missed = match profile.states.missed {
         0 => String::new(),
+        // They are counted in base periods, which ticks at a lowered rate are not.
+        missed if lowered => {
+            match missed as f64 / (missed as f64 + profile.states.periods as f64) {
+                ..0.0005 => String::new(),
+                share => format!(", {} missed", text::percent(share)),
+            }
+        }
         missed => format!(", {} missed", text::count(missed)),
     };
     let wall = text::duration(nanos as f64);

@@ -11,7 +11,7 @@ use super::layout::{Page, Table, Tone};
 use super::{counters, counts, heading};
 use crate::model::tables::{Kind, Run};
 use crate::model::time::{Charge, FunctionSamples, LineSamples, Order, Weight};
-use crate::{Profile, Topic, text};
+use crate::{ProcessSamples, Profile, Topic, text};
 
 /// How many rows of each table fit one screen.
 pub const TOP: usize = 8;
@@ -36,10 +36,12 @@ const FEW_OFF_CPU: f64 = 0.01;
 /// ```
 pub fn write(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<()> {
     heading::write(profile, &[Topic::Samples, Topic::Counters, Topic::Counts], page)?;
-    if let Some(cost) = cost(&profile.tables.runs).filter(|_| profile.filter().is_empty()) {
+    let is_whole = profile.filter().is_empty() && !profile.tables.runs.iter().any(Run::is_part);
+    if let Some(cost) = cost(&profile.tables.runs).filter(|_| is_whole) {
         page.line(Tone::Faint, cost)?;
     }
     page.table(&states(profile))?;
+    processes(profile, top, page)?;
     vms(profile, top, page)?;
     let (running, on_cpu) = (profile.tree.total(), profile.states.on_cpu());
     if on_cpu.is_zero() || on_cpu.share(running) >= 0.5 {
@@ -62,7 +64,7 @@ pub fn write(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<(
     }
     page.table(&counts::pairs(profile, top))?;
     page.table(&flags(profile))?;
-    page.table(&labels(profile, top))?;
+    labels(profile, top, page)?;
     counters::write(&profile.counters, page)
 }
 
@@ -107,6 +109,38 @@ fn states(profile: &Profile) -> Table<'static> {
     table
 }
 
+fn processes(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<()> {
+    let (rows, running) = (profile.by_process(), profile.states.running());
+    if profile.heading.processes < 2 {
+        return Ok(());
+    }
+    let figures = ["Share", "Time", "CPU", "Processes"].map(Right);
+    let mut table = Table::new(figures.into_iter().chain([Left("Name"), Left("Command")]));
+    for it in rows.iter().take(top) {
+        let cpu = it.states.waiting.map(|_| time(it.states.on_cpu()));
+        table.row([
+            share(it.states.running(), running),
+            time(it.states.running()),
+            cpu.unwrap_or_default(),
+            text::count(it.processes.len() as u64),
+            it.name.clone(),
+            common_command(profile, it),
+        ]);
+    }
+    page.table(&table)?;
+    page.left_out(rows.len().saturating_sub(top))
+}
+
+/// The words that the commands of some processes all start with.
+fn common_command(Profile { tables, .. }: &Profile, row: &ProcessSamples) -> String {
+    let mut commands = row.processes.iter().map(|&it| &tables[it].command);
+    let first = &tables[row.processes[0]].command;
+    let shared = |it: &Vec<String>| first.iter().zip(it).take_while(|(a, b)| a == b).count();
+    let words = &first[..commands.clone().map(shared).min().unwrap_or(0)];
+    let rest = if commands.all(|it| it == words) { "" } else { " …" };
+    text::excerpt(format!("{}{rest}", words.join(" ")).trim_start().as_bytes(), EXCERPT)
+}
+
 fn vms(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<()> {
     let mut table = Table::new([
         Right("Share"),
@@ -115,6 +149,7 @@ fn vms(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<()> {
         Right("Process"),
         Right("VM"),
         Left("Name"),
+        Left("In"),
     ]);
     let running = profile.states.running();
     let mut vms: Vec<_> = profile.vms.iter().filter(|it| !it.states.total().is_zero()).collect();
@@ -132,6 +167,7 @@ fn vms(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<()> {
             process.map(|process| tables[process].pid.to_string()).unwrap_or_default(),
             tables[it.vm].number.to_string(),
             tables[it.vm].name.clone(),
+            process.map(|process| tables[process].name.clone()).unwrap_or_default(),
         ]);
     }
     page.table(&table)?;
@@ -276,11 +312,19 @@ fn flags(profile: &Profile) -> Table<'static> {
     table
 }
 
-fn labels(profile: &Profile, top: usize) -> Table<'static> {
+fn labels(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<()> {
     let mut table = Table::new([Right("Share"), Right("Samples"), Right("Time"), Left("Label")]);
-    for it in profile.labels.iter().take(top) {
+    for it in profile.labels.iter().filter(|it| !it.weight.is_zero()).take(top) {
         let (weight, label) = (it.weight, format!("{}={}", it.key, it.value));
         table.row([share(weight, profile.states.total()), samples(weight), time(weight), label]);
     }
-    table
+    let Some(heaviest) = profile.labels.first() else { return Ok(()) };
+    if table.is_empty() {
+        page.gap()?;
+    }
+    page.table(&table)?;
+    page.note(format_args!(
+        "For how often each value was set, and its time for each, use --by {}",
+        text::shell_word(&heaviest.key)
+    ))
 }

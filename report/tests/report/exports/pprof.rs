@@ -114,12 +114,12 @@ fn a_sample_off_the_cpu_has_that_label_in_any_state() {
         );
     }
     let expected = [
-        "[1, 2000000, 2000000] vm a.lua:1",
-        "[1, 2000000, 2000000] helper a.lua:1",
-        "[2, 4000000, 0] waiting a.lua:1",
-        "[2, 4000000, 0] waiting a.lua:1",
-        "[4, 8000000, 0] preempted a.lua:1",
-        "[4, 8000000, 0] preempted a.lua:1",
+        "[2, 2000000, 2000000] vm a.lua:1",
+        "[2, 2000000, 2000000] helper a.lua:1",
+        "[4, 4000000, 0] waiting a.lua:1",
+        "[4, 4000000, 0] waiting a.lua:1",
+        "[8, 8000000, 0] preempted a.lua:1",
+        "[8, 8000000, 0] preempted a.lua:1",
     ];
     assert_eq!(Decoded::new(&recording.finish()).listing(), expected);
 }

@@ -82,7 +82,7 @@ fn a_call_that_outlasts_the_window_still_has_its_stack() {
 }
 
 /// A file that counts the bytes which are read after the first reading has gone through it.
-struct Counted<'a>(Cursor<&'a [u8]>, &'a Cell<usize>);
+pub struct Counted<'a>(pub Cursor<&'a [u8]>, pub &'a Cell<usize>);
 
 impl Read for Counted<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -101,7 +101,7 @@ fn last_half_second(recording: &[u8]) -> (Profile, usize) {
 }
 
 /// The profile, and the bytes that the last reading took.
-fn counted(recording: &[u8], filter: Filter) -> (Profile, usize) {
+pub fn counted(recording: &[u8], filter: Filter) -> (Profile, usize) {
     let (options, bytes) = (Options { filter, ..Options::default() }, Cell::new(0));
     let open = |_| {
         bytes.set(0);
