@@ -3,6 +3,8 @@
 mod annotate;
 mod completions;
 mod coverage;
+#[cfg(target_os = "linux")]
+mod diagnosis;
 mod diff;
 #[cfg(target_os = "linux")]
 mod drop_in;

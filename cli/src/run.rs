@@ -22,6 +22,8 @@ use anyhow::{Context, Result};
 use opscope_report::text;
 use opscope_std::{Tree, TreeOutcome};
 
+use crate::diagnosis::{self, Watch};
+use crate::drop_in::DropIn;
 use crate::input::name;
 use crate::record::{self, Record};
 use stand_in::{End, StandIn};
@@ -60,11 +62,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let recording = arguments.record.command(program.clone())?;
     let mut command = Command::new(program);
     command.args(rest);
+    match DropIn::unpack() {
+        Ok(drop_in) => drop_in.apply(&mut command),
+        Err(error) => eprintln!("opscope: recording only programs that embed opscope: {error:#}"),
+    }
     // SAFETY: nothing so far has started a thread.
     let tree = unsafe { recording.record_tree() }.map_err(record::failure)?;
     tree.invite(&mut command);
     // SAFETY: there is still no other thread.
     let stand_in = unsafe { StandIn::start(command, &tree) }.context("cannot start the command")?;
+    let watch = Watch::start(stand_in.keeper);
 
     let End { status, others_run } = match stand_in.wait() {
         Ok(end) => end,
@@ -76,11 +83,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
     stand_in::end_after(status, || {
         let outcome = tree.finish(others_run).map_err(record::failure);
-        record::tell(&tree.path, outcome.and_then(|it| summarise(arguments, &tree, it)));
+        record::tell(&tree.path, outcome.and_then(|it| summarise(arguments, &tree, it, watch)));
     })
 }
 
-fn summarise(arguments: &Arguments, tree: &Tree, outcome: TreeOutcome) -> Result<Vec<u8>> {
+fn summarise(
+    arguments: &Arguments,
+    tree: &Tree,
+    outcome: TreeOutcome,
+    watch: Watch,
+) -> Result<Vec<u8>> {
     let path = name(&tree.path);
     if outcome.goes_on {
         let recorder = tree.recorder;
@@ -91,9 +103,7 @@ fn summarise(arguments: &Arguments, tree: &Tree, outcome: TreeOutcome) -> Result
         return Ok(text.into());
     }
     if outcome.vms == 0 {
-        return Ok(
-            "opscope: nothing was recorded, as no process ran a VM that opscope knows\n".into()
-        );
+        return Ok(diagnosis::explain(&arguments.command, watch).into());
     }
     // What goes to a pipe or a device cannot be read back.
     if arguments.record.quiet || !tree.path.is_file() {

@@ -29,7 +29,7 @@ use rustix::net::{
 use crate::region::layout::{LAYOUT, Wants};
 
 /// The variable that has the door of the recorder of `opscope run`, which every program joins.
-pub(crate) const TREE_RECORDER: &str = "OPSCOPE_RECORDER";
+pub const TREE_RECORDER: &str = "OPSCOPE_RECORDER";
 /// The variable that names the recorder of `opscope lua`, which only opscope's own interpreter joins.
 pub const SCRIPT_RECORDER: &str = "OPSCOPE_LUA_RECORDER";
 

@@ -54,7 +54,7 @@ pub use describing::Form;
 pub use error::Error;
 #[cfg(target_os = "linux")]
 #[doc(hidden)]
-pub use handover::SCRIPT_RECORDER;
+pub use handover::{SCRIPT_RECORDER, TREE_RECORDER};
 pub use memory::MemorySink;
 pub use opscope_core::heap::{Birth, Deaths, Event};
 pub use opscope_core::{Counter, Flag, Frames, MAX_DEPTH, Place, Refused, Sample, State};

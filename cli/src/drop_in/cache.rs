@@ -21,19 +21,21 @@ use crate::input::name;
 static LIBRARY_BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library"));
 static INTERPRETER_BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/interpreter"));
 
+/// The name of this build's folder.
+pub const BUILD: &str = env!("OPSCOPE_DROP_IN_HASH");
 /// How many other builds stay although nothing uses them, for someone who switches between a few.
 const KEPT_BUILDS: usize = 2;
 const STICKY: u32 = 0o1000;
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 
-/// The folder of this build, in the first place that can hold it, and a lock on that folder.
-pub fn unpack() -> Result<(PathBuf, File)> {
+/// The folder of this build, in the first place that can hold it.
+pub fn unpack() -> Result<PathBuf> {
     ensure!(!LIBRARY_BYTES.is_empty(), "this build of opscope has no drop-in Lua");
     let chosen = env::var_os("TMPDIR").filter(|place| !place.is_empty()).map(PathBuf::from);
     let mut causes = String::new();
     for place in chosen.into_iter().chain(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from)) {
         match unpack_in(&place) {
-            Ok(unpacked) => return Ok(unpacked),
+            Ok(folder) => return Ok(folder),
             Err(cause) => causes += &format!("\n  {}: {cause:#}", name(&place)),
         }
     }
@@ -42,9 +44,9 @@ pub fn unpack() -> Result<(PathBuf, File)> {
     )
 }
 
-fn unpack_in(place: &Path) -> Result<(PathBuf, File)> {
+fn unpack_in(place: &Path) -> Result<PathBuf> {
     let builds = own_folder(place)?;
-    let folder = builds.join(env!("OPSCOPE_DROP_IN_HASH"));
+    let folder = builds.join(BUILD);
     if claim(&folder).is_err() {
         ensure!(!statvfs(&builds)?.f_flag.contains(StatVfsMountFlags::NOEXEC), "mounted noexec");
         // Only the owner can open this file, so nobody else can keep us waiting.
@@ -57,10 +59,7 @@ fn unpack_in(place: &Path) -> Result<(PathBuf, File)> {
             remove_unused(&builds);
         }
     }
-    let lock = File::open(&folder)?;
-    // A cleaner holds its own lock only for a moment.
-    let _ = lock.try_lock_shared();
-    Ok((folder, lock))
+    Ok(folder)
 }
 
 /// This user's folder in `place`, which no other user can change or replace.

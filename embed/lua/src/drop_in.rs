@@ -13,10 +13,7 @@ use std::env;
 use std::ffi::{CStr, c_void};
 
 use opscope_c::contain;
-use opscope_std::Profiler;
-
-/// The variable that names the recorder of `opscope run`.
-const RECORDER: &str = "OPSCOPE_RECORDER";
+use opscope_std::{Profiler, TREE_RECORDER};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -29,7 +26,7 @@ extern "C" fn join_at_load() {
     let errno = unsafe { libc::__errno_location().read() };
     contain(|| {
         // The drop-in interpreter has a choice of recorders, and takes its name first.
-        if env::var_os(RECORDER).is_some() && !has_other_lua() && !interpreter::is_running() {
+        if env::var_os(TREE_RECORDER).is_some() && !has_other_lua() && !interpreter::is_running() {
             Profiler::global();
         }
     });

@@ -49,5 +49,7 @@ unsafe extern "C" fn opscope_lua_main(count: c_int, words: *const *const c_char)
     } else {
         command_line.program = c"lua".into();
     }
+    // Failing that, the first Lua state joins the recorder of `opscope run`.
+    opscope_std::join_from(opscope_std::SCRIPT_RECORDER);
     if command_line.run() == ExitCode::SUCCESS { libc::EXIT_SUCCESS } else { libc::EXIT_FAILURE }
 }
