@@ -4,6 +4,7 @@ mod cache;
 mod diagnosis;
 mod interpreter;
 mod library;
+mod suites;
 
 use std::path::PathBuf;
 

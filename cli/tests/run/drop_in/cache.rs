@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 
+use super::RUN;
 use crate::project::{Project, Running};
 
 const HERE: &str = "chmod 755 .; export TMPDIR=$PWD";
@@ -75,4 +76,16 @@ fn old_builds_go_unless_they_are_in_use() {
     }
     assert_eq!(project.drop_in_folder(HERE), folder);
     assert_eq!(old.map(|build| build.exists()), [true, false, false, true, true]);
+}
+
+#[test]
+#[ignore = "needs root and lua5.4"]
+fn another_user_can_run_it_and_that_users_folder_is_never_taken() {
+    let project = Project::new();
+    let nobody = "setpriv --reuid nobody --regid nogroup --clear-groups";
+    let printed = project.printed(&format!("{HERE}; {RUN} {nobody} lua5.4 -e \"$WORK\""));
+    assert_eq!((&*printed, project.works()), ("true\n", 1));
+
+    let squatted = format!("{HERE}; chown nobody opscope-0");
+    assert_eq!(project.drop_in_folder(&squatted), project.drop_in_folder(""));
 }
