@@ -25,6 +25,8 @@ pub(crate) struct Published {
     /// The value of `requested` when the VM last answered.
     pub(crate) served: AtomicUsize,
     pub(crate) flags: AtomicU32,
+    /// The number that an adapter has given the VM's present labels, or 0 for none.
+    labels: AtomicU32,
     vm: Role,
 }
 
@@ -43,6 +45,7 @@ impl Probe {
                     slot: AtomicUsize::new(Sample::IDLE.word()),
                     served: AtomicUsize::new(0),
                     flags: AtomicU32::new(Flags::INITIAL.0),
+                    labels: AtomicU32::new(0),
                     vm: Role::new(),
                 }),
                 requested: Line(AtomicUsize::new(0)),
@@ -80,6 +83,13 @@ impl Probe {
     #[inline]
     pub fn flags(&self) -> Flags {
         Flags(self.published.0.flags.load(Ordering::Relaxed))
+    }
+
+    /// The number of the VM's label set.
+    #[inline]
+    pub fn label_set(&self) -> u32 {
+        // Acquire: pairs with `Vm::publish_label_set`.
+        self.published.0.labels.load(Ordering::Acquire)
     }
 
     /// The number of the last request that the VM has answered.
@@ -182,6 +192,23 @@ impl Vm<'_> {
     /// Where generated code changes a [`Flag::mask`], with a plain load and store.
     pub fn flags_address(&self) -> *mut u32 {
         core::ptr::from_ref(&self.probe.published.0.flags).cast_mut().cast()
+    }
+
+    /// The number of its label set, for an adapter that has labels.
+    #[doc(hidden)]
+    #[inline]
+    pub fn label_set(&self) -> u32 {
+        if ENABLED { self.probe.published.0.labels.load(Ordering::Relaxed) } else { 0 }
+    }
+
+    /// Sets that number.
+    #[doc(hidden)]
+    #[inline]
+    pub fn publish_label_set(&self, number: u32) {
+        if ENABLED {
+            // Release: a tick that sees the number finds the set that it stands for.
+            self.probe.published.0.labels.store(number, Ordering::Release);
+        }
     }
 
     #[inline]

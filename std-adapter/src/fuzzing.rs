@@ -59,6 +59,7 @@ impl Hostile {
             .expect("it fits");
         vm.publish(vm.enter(&first).sample(0x1001));
         vm.name_flag(Flag::new(20).expect("it is a flag"), "flag");
+        vm.set_label("key", "value");
         second.patch(0, 0).expect("there are epochs left");
         vm.jit_counts(&second, vec![JitBlock::default()])[0].increment();
         vm.trace(Event::Allocate { address: 16, kind: 1, size: 8, birth: Birth::Tenured });

@@ -70,4 +70,4 @@ pub use profiler::{Profiler, from_env};
 #[doc(hidden)]
 pub use recorder::file::{create as create_file, expand as expand_path};
 pub use recording::Recording;
-pub use vm::{Code, CodeSpace, Counts, Extent, Stored, Vm};
+pub use vm::{Code, CodeSpace, Counts, Extent, Labels, SavedLabel, ScopedLabel, Stored, Vm};

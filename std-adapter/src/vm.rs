@@ -14,6 +14,7 @@ mod handle;
 mod inheritance;
 #[cfg(target_os = "linux")]
 pub(crate) mod joining;
+mod labels;
 mod names;
 mod query;
 pub(crate) mod registry;
@@ -26,4 +27,5 @@ mod walks;
 pub use code::{Code, Extent, Stored};
 pub use counts::Counts;
 pub use handle::Vm;
+pub use labels::{Labels, SavedLabel, ScopedLabel};
 pub use space::CodeSpace;

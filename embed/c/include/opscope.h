@@ -37,6 +37,8 @@ typedef struct opscope_counts opscope_counts;
 typedef struct opscope_pccount opscope_pccount;
 // A measurement of what the processor and the kernel count for one thread.
 typedef struct opscope_perf opscope_perf;
+// The value that a label's key had before opscope_set_label. 0 restores nothing.
+typedef uint32_t opscope_saved_label;
 
 // As a rate: 10,000, or 1,000 when the process has a single CPU.
 #define OPSCOPE_DEFAULT_HZ 4294967295
@@ -394,6 +396,18 @@ enum opscope_status opscope_resume(const opscope_vm *vm);
 // More than `OPSCOPE_MAX_DEPTH` frames mark the stack as cut, and so does `OPSCOPE_IDLE` in place
 // of some that are left out.
 enum opscope_status opscope_walk(const opscope_vm *vm, const opscope_sample *frames, size_t count);
+
+// Tags the VM's samples with `key` and `value` from now on, or with a null `value` takes that label
+// away. Unless `saved` is null, it gets the key's earlier value, for `opscope_restore_label`.
+//
+// A VM has up to 16 keys with 1,000 values each, of up to 256 bytes. Further ones become `[other]`.
+enum opscope_status opscope_set_label(const opscope_vm *vm,
+                                      const char *key,
+                                      const char *value,
+                                      opscope_saved_label *saved);
+
+// Gives one key the value that it had when it was saved. Other keys stay as they are.
+enum opscope_status opscope_restore_label(const opscope_vm *vm, opscope_saved_label saved);
 
 // Whether `vm` should count instructions now. It can change whenever a walk is requested.
 bool opscope_is_counting(const opscope_vm *vm);

@@ -27,12 +27,16 @@ typedef uintptr_t opscope_sample;
 /* The most frames in a walk. */
 #define OPSCOPE_MAX_DEPTH 512
 
+/* All labels that a VM has at one moment, or 0 for none. It means nothing to another VM. */
+typedef uint32_t opscope_labels;
+
 /* The words that one VM shares with the tick. Generated code may store to `slot` and `flags`. */
 typedef struct opscope_probe {
   opscope_sample slot;
   uintptr_t served;
   uint32_t flags;
-  char reserved[(sizeof(uintptr_t) == 8 ? 128 : 32) - 2 * sizeof(uintptr_t) - 4];
+  opscope_labels labels;
+  char reserved[(sizeof(uintptr_t) == 8 ? 128 : 32) - 2 * sizeof(uintptr_t) - 8];
   uintptr_t requested;
 } opscope_probe;
 
@@ -84,6 +88,16 @@ static inline bool opscope_put_flag(opscope_probe *probe, unsigned flag, bool se
   mask = (uint32_t)1 << (flag - 1);
   OPSCOPE_WORD_(uint32_t, probe->flags) = set ? flags | mask : flags & ~mask;
   return (flags & mask) != 0;
+}
+
+/* The labels now. A VM with coroutines keeps them with the one that it suspends or creates. */
+static inline opscope_labels opscope_get_labels(const opscope_probe *probe) {
+  return OPSCOPE_ENABLED ? OPSCOPE_WORD_(const opscope_labels, probe->labels) : 0;
+}
+
+/* Replaces all labels by those of the coroutine that runs next. */
+static inline void opscope_switch_labels(opscope_probe *probe, opscope_labels labels) {
+  if (OPSCOPE_ENABLED) __atomic_store_n(&probe->labels, labels, __ATOMIC_RELEASE);
 }
 
 /* Whether a tick waits for a walk. Check it before each change to the VM's stack. */

@@ -9,6 +9,7 @@ mod code;
 mod counts;
 mod description;
 mod heap;
+mod labels;
 #[cfg(feature = "report")]
 mod pccount;
 mod perf;

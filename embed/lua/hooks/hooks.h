@@ -55,6 +55,13 @@ static inline opscope_sample hook_enter(lua_State *L) {
   return saved;
 }
 
+/* The probe has the labels of the running thread, and each other thread keeps its own. */
+static inline void change_thread(Hooks *hooks, lua_State *from, lua_State *to) {
+  from->labels = opscope_get_labels(hooks->probe);
+  hooks->running = to;
+  opscope_switch_labels(hooks->probe, to->labels);
+}
+
 static inline void hook_resume(lua_State *L, const lua_State *from) {
   Hooks *hooks = &G(L)->hooks;
   lua_State *outer = hooks->running;
@@ -62,7 +69,7 @@ static inline void hook_resume(lua_State *L, const lua_State *from) {
   /* A host may use the main thread as a coroutine, and it is always the last in the chain. */
   if (l_unlikely(L == G(L)->mainthread || L->resumer.thread != NULL)) return;
   L->resumer = (Resumer){outer, l_likely(from == outer || from == NULL) ? outer->ci : NULL};
-  hooks->running = L;
+  change_thread(hooks, outer, L);
 }
 
 /* Takes a thread out of the chain of resumes. With fibers, it need not be the innermost. */
@@ -70,7 +77,7 @@ static inline void hook_suspend(lua_State *L) {
   Hooks *hooks = &G(L)->hooks;
   if (L->resumer.thread == NULL) return;
   if (l_likely(hooks->running == L))
-    hooks->running = L->resumer.thread;
+    change_thread(hooks, L, L->resumer.thread);
   else
     suspend_outer(L);
   L->resumer.thread = NULL;

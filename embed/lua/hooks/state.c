@@ -4,6 +4,8 @@
 
 #include "lprefix.h"
 
+#include "lapi.h"
+
 #include "state.h"
 
 const unsigned opscope_lua_location_shift = LOCATION_SHIFT;
@@ -19,6 +21,17 @@ bool hook_new_state(lua_State *L, global_State *g) {
 
 void *opscope_lua_state(lua_State *L) {
   return G(L)->hooks.state;
+}
+
+/* Pushes the thread that labels are set for. */
+void opscope_lua_push_running(lua_State *L) {
+  setthvalue2s(L, L->top.p, G(L)->hooks.running);
+  api_incr_top(L);
+}
+
+/* A thread's labels, or NULL while they are in the probe. */
+opscope_labels *opscope_lua_kept_labels(lua_State *L) {
+  return L == G(L)->hooks.running ? NULL : &L->labels;
 }
 
 /* What is alive now is what the program left, so the trace ends before the teardown. */

@@ -13,6 +13,7 @@ macro_rules! functions {
     )*};
 }
 
+mod label;
 mod measurement;
 mod pccount;
 mod text;
@@ -49,6 +50,8 @@ pub unsafe extern "C-unwind" fn luaopen_opscope(state: *mut lua_State) -> c_int 
                 (c"resume", resume),
             ],
         );
+        label::open(state);
+        lua_setfield(state, -2, c"label".as_ptr());
         pccount::open(state);
         lua_setfield(state, -2, c"pccount".as_ptr());
         measurement::open(state);

@@ -3,7 +3,7 @@
 use loom::thread;
 use modelled::{Flag, Flags, Place, Probe, Sample, Space, State};
 
-use crate::shared;
+use crate::{Plain, shared};
 
 /// Whether `seen` is `history` with some entries left out or repeated.
 fn follows<T: PartialEq>(seen: &[T], mut history: &[T]) -> bool {
@@ -51,5 +51,19 @@ fn no_flag_word_is_seen_that_never_existed() {
         let history = [0x8000, 0x8004, 0x8000_8004, 0x8000_8000, 0x8000].map(Flags);
         let seen = sampler.join().unwrap();
         assert!(follows(&seen, &history), "{seen:x?}");
+    });
+}
+
+/// Catches a relaxed store or load of the label set's number.
+#[test]
+fn whoever_sees_the_number_of_a_label_set_finds_that_set() {
+    loom::model(|| {
+        let (probe, set) = (shared(Probe::new()), Plain::shared());
+        let vm = thread::spawn(|| {
+            set.set(7);
+            probe.vm().unwrap().publish_label_set(1);
+        });
+        let sampler = thread::spawn(|| assert!(probe.label_set() == 0 || set.get() == 7));
+        [vm, sampler].into_iter().for_each(|thread| thread.join().unwrap());
     });
 }

@@ -139,6 +139,7 @@ impl Subject {
             return true;
         }
         let read = seat.probe.tick(&space.space);
+        let labels = if read.sample == Sample::IDLE { 0 } else { seat.probe.label_set() };
         let seen = (read.sample, seat.probe.answered());
         let stands_still = std::mem::replace(&mut self.seen, seen) == seen;
         let status = match round.by_hand {
@@ -159,7 +160,7 @@ impl Subject {
         let (missed, time) = (std::mem::take(&mut self.missed), round.period);
         let covered = self.ledger.cover(missed);
         let missed = if self.ledger.is_stop(missed) { missed } else { 0 };
-        let tick = Ticked { spot, epoch, flags, status, missed, time, ..Ticked::default() };
+        let tick = Ticked { spot, epoch, flags, status, missed, time, labels, ..Ticked::default() };
         self.ticks.push(Taken { tick, time: round.now, covered });
         (self.kept, *round.room) = (self.kept + 1, *round.room - 1);
         if round.stacks && spot != Spot::IDLE {

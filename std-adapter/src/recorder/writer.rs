@@ -2,6 +2,7 @@
 
 mod counts;
 mod definitions;
+mod labels;
 mod process;
 mod run;
 mod scope;
@@ -25,7 +26,7 @@ use run::Run;
 const FLUSH_INTERVAL: u64 = 190_000_000;
 /// So many ticks and walks are flushed at once, without waiting for that time.
 const FLUSHED_SAMPLES: usize = 1 << 16;
-/// A segment ends after this many nanoseconds, or once it has this many stacks.
+/// A segment ends after this many nanoseconds, or once it has this many stacks and label sets.
 const SEGMENT_LENGTH: u64 = 60_000_000_000;
 const SEGMENT_STACKS: usize = 1 << 18;
 /// With more bytes of packets than this, the sink is far behind.
@@ -96,7 +97,8 @@ impl Writer {
                 return None;
             };
             let now = writer.run.plan.now();
-            let is_full = writer.run.out.encoder.stacks() >= SEGMENT_STACKS;
+            let is_full =
+                writer.run.out.encoder.stacks() + writer.run.labels.len() >= SEGMENT_STACKS;
             let segment_is_over = is_full || now >= writer.segment_began + SEGMENT_LENGTH;
             if segment_is_over
                 || now >= writer.flushed + FLUSH_INTERVAL

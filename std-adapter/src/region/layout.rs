@@ -340,6 +340,38 @@ entries! {
     14 Process {
         time: Number<u64>,
     }
+
+    /// A key and a value that a VM has used as a label, one after the other in its tail.
+    15 LabelPair {
+        vm: Number<u32>,
+        /// The VM's numbers for the key, and among that key's values for the value.
+        key: Number<u32>,
+        value: Number<u32>,
+        key_bytes: Number<u32>,
+        /// How often the VM has set it, and what that was when the recording began.
+        count: Counter,
+        baseline: Number<u64>,
+    }
+
+    /// Labels that a VM has had together.
+    16 LabelSet {
+        vm: Number<u32>,
+        /// What the probe holds meanwhile.
+        number: Number<u32>,
+        /// Its [`LabelValues`].
+        values: [Number<u32>; LABEL_KEYS],
+    }
+}
+
+/// The keys that a VM's labels can have, and one that stands for any further ones.
+const LABEL_KEYS: usize = 17;
+
+/// For each of a VM's keys the number of its value, or 0 if it has none.
+pub(crate) type LabelValues = [u16; LABEL_KEYS];
+
+impl LabelPair {
+    /// The most bytes in a key, and in a value.
+    pub(crate) const MOST_BYTES: usize = 256;
 }
 
 impl Counting {

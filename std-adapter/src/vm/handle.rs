@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use opscope_core::{Call, Counter, ENABLED, Flag, Probe, Restore, Sample};
 
+use super::labels::Numbering;
 use super::registry::stamp;
 use super::shard::{Attachment, Held, Tier};
 use super::space::CodeSpace;
@@ -29,6 +30,7 @@ pub struct Vm {
     pub(super) wants: Cell<Wants>,
     pub(super) trace: Trace,
     pub(super) query: RefCell<Query>,
+    pub(super) numbering: RefCell<Numbering>,
     /// For whom it counts; see [`Counting::FOR_RECORDING`].
     pub(super) counting: Cell<u32>,
     pub(super) counting_changed: Cell<bool>,
@@ -83,6 +85,7 @@ impl CodeSpace {
             wants: Cell::default(),
             trace: Default::default(),
             query: RefCell::default(),
+            numbering: RefCell::default(),
             counting: Cell::new(0),
             counting_changed: Cell::new(false),
             seat,

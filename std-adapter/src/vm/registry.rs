@@ -14,7 +14,9 @@ use opscope_format::record::MAX_TEXT;
 use super::shard::{Locked, Shard, Tier};
 use crate::describing::{Describers, Form};
 use crate::error::STALL_LIMIT;
-use crate::region::layout::{Baseline, Header, Number, Process, Seat, Stamp, Table, Wants};
+use crate::region::layout::{
+    Baseline, Header, LabelPair, Number, Process, Seat, Stamp, Table, Wants,
+};
 use crate::region::{Offset, Region, SHARDS};
 use crate::system::{self, hold};
 
@@ -275,9 +277,10 @@ pub(super) fn stamp(stamp: &Stamp) {
     stamp.time.set(system::now());
 }
 
-/// Tells the new recorder what each table has counted so far, which is no part of its recording.
+/// Tells the new recorder what has been counted so far, which is no part of its recording.
 fn add_baselines(shard: &mut Locked) {
     let arena = shard.arena;
+    shard.live::<LabelPair>().for_each(|(_, pair)| pair.baseline.set(pair.count.get()));
     for (table, _) in shard.live::<Table>() {
         let counters = arena.tail::<Table, Counter>(table).unwrap_or_default();
         if counters.iter().all(|counter| counter.get() == 0) {

@@ -8,6 +8,7 @@ mod clock;
 mod code;
 mod counts;
 mod files;
+mod labels;
 mod lifetime;
 #[cfg(target_os = "linux")]
 mod process;

@@ -3,8 +3,18 @@
 use std::path::Path;
 
 /// The modules, in the order that a reader of the header needs them.
-const MODULES: [&str; 9] =
-    ["status", "recording", "description", "code", "vm", "counts", "pccount", "perf", "heap"];
+const MODULES: [&str; 10] = [
+    "status",
+    "recording",
+    "description",
+    "code",
+    "vm",
+    "labels",
+    "counts",
+    "pccount",
+    "perf",
+    "heap",
+];
 
 #[test]
 fn the_header_is_current() {

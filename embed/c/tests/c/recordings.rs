@@ -46,6 +46,8 @@ fn all_five_systems_reach_the_recording() {
     assert_eq!((&*profile.opcodes[0].name, profile.opcodes[0].all.samples), ("NEW", 7));
     let flag = &profile.flags[0];
     assert_eq!((flag.flag, flag.name.as_deref(), flag.weight.samples), (20, Some("busy"), 6));
+    let labels = profile.labels.iter().map(|it| (&*it.key, &*it.value, it.weight.samples));
+    assert_eq!(Vec::from_iter(labels), [("route", "/a", 6)]);
     assert_eq!(profile.tables.runs[0].program, "a script");
     assert_eq!(profile.tables.vms[0].name, "worker");
     assert_eq!(profile.counters[0].event, "page_faults");

@@ -20,7 +20,7 @@ pub const EDITS: &[Edit] = &[
     Edit::after(
         "lstate.h",
         "  volatile l_signalT hookmask;\n",
-        "  opscope_probe *probe;\n  Resumer resumer;\n",
+        "  opscope_probe *probe;\n  Resumer resumer;\n  opscope_labels labels;\n",
     ),
     Edit::before("lobject.h", "} Proto;", "  void *registration;\n  size_t counter_bias;\n"),
     // Whether the function is fully loaded. The byte lies in padding.
@@ -38,7 +38,7 @@ pub const EDITS: &[Edit] = &[
     Edit::after(
         "lstate.c",
         "  G(L) = g;\n",
-        "  L->probe = g->hooks.probe;\n  L->resumer.thread = NULL;\n",
+        "  L->probe = g->hooks.probe;\n  L->resumer.thread = NULL;\n  L->labels = opscope_get_labels(L->probe);\n",
     ),
     Edit::after("lstate.c", "  luai_userstateopen(L);\n", "  hook_serve(L);\n"),
     Edit::before("lstate.c", "  if (!completestate(g))", "  hook_closing(L);\n"),

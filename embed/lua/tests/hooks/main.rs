@@ -4,5 +4,6 @@
 mod chunks;
 mod counts;
 mod heap;
+mod labels;
 mod rig;
 mod stacks;

@@ -3,6 +3,7 @@
 use opscope_format::record::{self, Text};
 use opscope_format::{AnswerPacker, SamplePacker};
 
+use super::labels::SegmentLabels;
 use crate::describing::Transcript;
 use crate::options::Plan;
 
@@ -10,6 +11,7 @@ pub(super) struct Run {
     pub(super) plan: Plan,
     pub(super) out: Transcript,
     pub(super) segment: u32,
+    pub(super) labels: SegmentLabels,
     /// The last numbers that a VM and a space got.
     pub(super) last_vm: u32,
     last_space: u32,
@@ -29,6 +31,7 @@ impl Run {
             plan,
             out,
             segment: 0,
+            labels: SegmentLabels::default(),
             last_vm: 0,
             last_space: 0,
             unflushed: 0,
@@ -42,6 +45,7 @@ impl Run {
 
     pub(super) fn next_segment(&mut self, time: u64) {
         self.segment = self.segment.wrapping_add(1);
+        self.labels = SegmentLabels::default();
         self.begin(time);
     }
 

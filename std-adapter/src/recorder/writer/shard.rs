@@ -16,7 +16,8 @@ use crate::describing::BlockCopy;
 use crate::recorder::journal::{Damaged, Event, Reader};
 use crate::recorder::subject::Batch;
 use crate::region::layout::{
-    self, Baseline, Block, Counting, EntryKind, HeapRing, Kind, Name, Patch, Table,
+    self, Baseline, Block, Counting, EntryKind, HeapRing, Kind, LabelPair, LabelSet, Name, Patch,
+    Table,
 };
 use crate::region::{Arena, Offset};
 
@@ -38,6 +39,7 @@ enum Item {
     Patch(Offset, record::Patch),
     Native(Offset),
     HeapRing(Offset),
+    Label(Offset),
 }
 
 #[derive(Default)]
@@ -164,6 +166,17 @@ impl Shard {
                 let table = arena.entry::<Baseline>(at)?.table.offset();
                 self.tables.get_mut(&table)?.start_from(arena.tail::<Baseline, _>(at)?);
             }
+            Kind::LabelPair => {
+                let vm = arena.entry::<LabelPair>(at)?.vm.offset();
+                self.vms.get_mut(&vm)?.labels.add_pair(arena, at)?;
+                return Some(Item::Label(vm));
+            }
+            Kind::LabelSet => {
+                let set = arena.entry::<LabelSet>(at)?;
+                let vm = set.vm.offset();
+                self.vms.get_mut(&vm)?.labels.add_set(set);
+                return Some(Item::Label(vm));
+            }
             Kind::HeapRing => {
                 let ring = arena.entry::<HeapRing>(at)?;
                 // A ring from an earlier recording, or from the parent's, holds nothing for this one.
@@ -269,6 +282,13 @@ impl Shard {
                 .remove(&at)
                 .into_iter()
                 .for_each(|mut vm| vm.flush(scope.run, scope.arena, at)),
+            // Labels die only with their VM, just before it, and its last ticks need them all.
+            Item::Label(at) => {
+                if let Some(vm) = self.vms.get_mut(&at) {
+                    vm.flush(scope.run, scope.arena, at);
+                    vm.labels = Default::default();
+                }
+            }
             Item::Table => {
                 if let Some(mut table) = self.tables.remove(&at) {
                     table.write(scope, &mut self.spaces);

@@ -7,7 +7,9 @@ use opscope_core::heap;
 use opscope_core::ring::Word;
 use opscope_format::record::{self, Lost, Text};
 use opscope_format::{Answer, HeapPacker, PACKET_BYTES, Spot, Ticked};
+use rustc_hash::FxHashMap;
 
+use super::labels::LabelLog;
 use super::run::Run;
 use crate::recorder::journal::Damaged;
 use crate::recorder::subject::Batch;
@@ -44,6 +46,7 @@ pub(super) struct VmLog {
     /// Its rings of GC events, oldest first.
     rings: Vec<RingLog>,
     lost_events: u64,
+    pub(super) labels: LabelLog,
 }
 
 #[derive(Default)]
@@ -82,6 +85,7 @@ impl VmLog {
             missed,
             rings,
             lost_events,
+            labels: LabelLog::default(),
         }
     }
 
@@ -210,7 +214,17 @@ impl VmLog {
     /// Writes the ticks, walks, GC events and losses so far. `at` is the VM's entry.
     pub(super) fn flush(&mut self, run: &mut Run, arena: Arena<'_>, at: Offset) {
         self.write_heap(run, true);
-        let (vm, Run { out, packers, packed, .. }) = (self.number, run);
+        let (vm, Run { plan, out, labels, packers, packed, .. }) = (self.number, run);
+        let counts = self.labels.numbered_counts(arena, labels, &mut out.encoder);
+        if !counts.is_empty() {
+            out.encoder.put_label_counts(vm, plan.now(), counts.into_iter());
+        }
+        let mut numbers = FxHashMap::default();
+        for Ticked { labels: set, .. } in self.ticks.iter_mut().filter(|tick| tick.labels != 0) {
+            *set = *numbers
+                .entry(*set)
+                .or_insert_with(|| self.labels.number(*set, labels, &mut out.encoder));
+        }
         for ticks in std::mem::take(&mut self.ticks).chunks(BATCH) {
             packers.0.clear();
             packed.clear();

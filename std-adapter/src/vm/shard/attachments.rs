@@ -12,6 +12,8 @@ pub(in crate::vm) enum Attachment {
     Native(u64),
     /// Of a VM.
     Counting,
+    /// Of a VM: the pair or set of labels at an offset.
+    Label(Offset),
     /// Of a block: the patch at an offset.
     Patch(u32),
     /// Of a block: a VM's counters.

@@ -44,6 +44,7 @@ static void nulls(void) {
   BAD(opscope_add_measurement(NULL, NULL), "recording is null");
   BAD(opscope_perf_start(NULL) & opscope_perf_stop(NULL) & opscope_perf_reset(NULL), "perf is null");
   NO_VM(opscope_vm_bind_thread(NULL)), NO_VM(opscope_vm_rename(NULL, "a"));
+  NO_VM(opscope_set_label(NULL, "a", "b", NULL)), NO_VM(opscope_restore_label(NULL, 0));
   NO_VM(opscope_name_flag(NULL, 1, "a")), NO_VM(opscope_walk(NULL, NULL, 0));
   NO_VM(opscope_pause(NULL)), NO_VM(opscope_resume(NULL)), NO_VM(opscope_pccount_start(NULL));
   NO_VM(opscope_pccount_stop(NULL)), NO_VM(opscope_pccount_purge(NULL));

@@ -48,8 +48,15 @@ static void sample(const opscope_space *space, opscope_sample at) {
   OK(opscope_native(space, "write", &frames[0]));
   OK(opscope_name_flag(vm, 20, "busy"));
   CHECK(!opscope_put_flag(probe, 20, true));
+  opscope_saved_label saved_label;
+  OK(opscope_set_label(vm, "route", "/a", NULL));
+  const opscope_labels labels = opscope_get_labels(probe);
+  OK(opscope_set_label(vm, "route", NULL, &saved_label));
+  CHECK(labels != 0 && opscope_get_labels(probe) == 0);
+  OK(opscope_restore_label(vm, saved_label));
   tick(6);
   CHECK(opscope_put_flag(probe, 20, false));
+  opscope_switch_labels(probe, 0);
   OK(opscope_walk(vm, &frames[1], 1));
   CHECK(!opscope_walk_requested(probe));
   opscope_sample saved = opscope_mark(probe, OPSCOPE_HOST);
