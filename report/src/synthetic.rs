@@ -22,11 +22,13 @@ use opscope_format::{
 
 use crate::{Options, Profile};
 
-/// A recording of one run under construction. Its VMs share code space 0.
+/// A recording of one run under construction.
 #[derive(Clone, Debug)]
 pub struct Recording {
     /// The VM that ticks and walks are for; 0 at first.
     pub vm: u32,
+    /// The code space of the VMs and functions to come; 0 at first.
+    pub space: u32,
     /// The flag word of the ticks to come.
     pub flags: Flags,
     /// The status of the thread in the ticks to come.
@@ -113,6 +115,7 @@ impl Recording {
     pub fn midway(hz: u32, sequence: u16) -> Self {
         Self {
             vm: 0,
+            space: 0,
             flags: Flags::INITIAL,
             status: Status::Unknown,
             period: 1,
@@ -195,7 +198,7 @@ impl Recording {
     pub fn add_vm(&mut self, name: impl AsRef<[u8]>) -> u32 {
         self.vm = self.clocks.len() as u32;
         self.clocks.push((0, 0));
-        self.record(record::Vm { vm: self.vm, space: 0, name: Text(name.as_ref()) }).vm
+        self.record(record::Vm { vm: self.vm, space: self.space, name: Text(name.as_ref()) }).vm
     }
 
     /// Adds a source text, for the functions to come.
@@ -216,7 +219,7 @@ impl Recording {
         let opcode = known.unwrap_or(self.opcodes.len()) as u32;
         if known.is_none() {
             self.opcodes.push(name.into());
-            self.record(record::Opcode { space: 0, opcode, name: Text(name.as_bytes()) });
+            self.record(record::Opcode { space: self.space, opcode, name: Text(name.as_bytes()) });
         }
         opcode
     }
@@ -231,7 +234,7 @@ impl Recording {
         instructions: &[(&str, u32)],
     ) -> Code {
         self.epoch += 1;
-        let (space, code, start) = (0, self.epoch, self.location);
+        let (space, code, start) = (self.space, self.epoch, self.location);
         self.location += instructions.len() as u64;
         self.record(record::Code {
             space,
@@ -269,7 +272,11 @@ impl Recording {
     /// Names a native function, and returns its frame.
     pub fn native(&mut self, name: impl AsRef<[u8]>) -> Spot {
         self.names += 1;
-        self.record(record::Native { space: 0, id: self.names, name: Text(name.as_ref()) });
+        self.record(record::Native {
+            space: self.space,
+            id: self.names,
+            name: Text(name.as_ref()),
+        });
         spot(State::Host, self.names.into())
     }
 

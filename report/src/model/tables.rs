@@ -5,6 +5,8 @@
 //! index the [`Tables`]: `tables[block].instructions`.
 
 mod block;
+mod blocks;
+mod departures;
 mod file;
 mod function;
 mod labels;
@@ -21,6 +23,7 @@ use opscope_format::record::{self, Lost, Record, Segment};
 use rustc_hash::FxHashMap;
 
 pub use block::{Block, Instruction, Site, Successors};
+pub use blocks::Blocks;
 pub use file::{File, Revision};
 pub(crate) use function::Placeholder;
 #[cfg(feature = "html")]
@@ -99,7 +102,7 @@ pub struct Tables {
     /// The code spaces of all runs.
     pub spaces: Vec<Space>,
     /// The blocks of code, one for each time that code was registered.
-    pub blocks: Vec<Block>,
+    pub blocks: Blocks,
     /// The source texts. All blocks with equal texts refer to the first, and the others are empty.
     pub sources: Vec<Source>,
     /// The files that code was loaded from.
@@ -151,6 +154,7 @@ struct Numbers {
     sources: FxHashMap<u32, SourceId>,
     files: FxHashMap<u32, FileId>,
     processes: FxHashMap<u32, ProcessId>,
+    departures: departures::Departures,
     /// These hold within the current segment. A set has a handle once a sample has used it.
     label_sets: FxHashMap<u32, (LabelSet, Option<LabelSetId>)>,
 }
@@ -191,6 +195,7 @@ impl Tables {
                 *self.numbers.vm_base.get_or_insert(is_counted.then_some(self.last_vm_number));
             let number = base.map_or(self.last_vm_number + 1, |base| base + number as usize);
             self.last_vm_number = self.last_vm_number.max(number);
+            self.numbers.departures.present.push(VmId::at(self.vms.len()));
             self.vms.push(Vm::new(run, number));
             VmId::at(self.vms.len() - 1)
         })
@@ -251,7 +256,7 @@ impl Tables {
             }
             Record::Opcode(named) => {
                 let space = self.space(named.space);
-                self.spaces[space.index()].opcodes.insert(named.opcode, text::name(named.name.0));
+                self.spaces[space.index()].name_opcode(named.opcode, text::name(named.name.0));
             }
             Record::Native(named) => {
                 let space = self.space(named.space);
@@ -310,7 +315,7 @@ impl Tables {
     fn amend(&mut self, space: u32, code: u64, change: impl FnOnce(&mut Block)) {
         let space = self.space(space);
         let space = &mut self.spaces[space.index()];
-        if let Some(block) = space.block(code) {
+        if let Some(block) = space.blocks.get(&code) {
             change(&mut self.blocks[block.index()]);
             space.locations.forget();
         }

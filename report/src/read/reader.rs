@@ -135,6 +135,7 @@ impl Pass for Survey<'_> {
             Record::Code(_) if !self.options.filter.needs_stacks() => {}
             _ => self.tables.record(record),
         }
+        self.tables.departures(record);
         Ok(())
     }
 
@@ -195,6 +196,10 @@ impl Pass for Reader<'_> {
         self.counting.record(&mut self.tables, record)?;
         if self.options.heap {
             self.heap.record(&mut self.tables, record)?;
+        }
+        for vm in self.tables.departures(record) {
+            self.sampling.depart(&mut self.tables, vm);
+            self.counting.depart(&self.tables, vm);
         }
         Ok(())
     }

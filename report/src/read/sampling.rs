@@ -285,6 +285,15 @@ impl Sampling {
         Ok(())
     }
 
+    /// Adds the ticks that still wait of a VM whose process has ended, and forgets its walks.
+    pub(super) fn depart(&mut self, tables: &mut Tables, vm: VmId) {
+        let Some(sampling) = self.vms.get_mut(&vm) else { return };
+        let (join, near) =
+            (std::mem::take(&mut sampling.join), periods(&tables[tables[vm].run], NEAR));
+        (sampling.join.walked, sampling.is_in_stretch) = (join.walked, false);
+        join.finish(&mut Joining { tables, gathering: &mut self.gathering, near });
+    }
+
     /// Gives the run's ticks that still wait their stacks, and the run its period.
     pub(super) fn end_run(&mut self, tables: &mut Tables) {
         self.release(tables, 0);

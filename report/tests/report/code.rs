@@ -248,7 +248,7 @@ fn a_block_that_begins_as_an_earlier_one_has_what_it_has_alone() {
         variants
             .iter()
             .for_each(|&(texts, edge, is_lost)| define(&mut recording, texts, edge, is_lost));
-        recording.profile().tables.blocks.last().unwrap().instructions.clone()
+        recording.profile().tables.blocks.iter().next_back().unwrap().instructions.clone()
     };
     for earlier in variants {
         for later in variants {

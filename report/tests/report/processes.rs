@@ -1,8 +1,11 @@
 //! Processes, their CPU time, and what their threads were doing.
 
+use std::collections::BTreeSet;
+
 use opscope_format::State::{Helper, Host, Interpreter};
 use opscope_format::record::{
-    Ending, Process, ProcessEnd, Text, ThreadTime, Unrecorded, VmProcess,
+    Counting, Ending, Opcode, Patch, Process, ProcessEnd, Text, ThreadTime, Unrecorded, Vm,
+    VmProcess,
 };
 use opscope_format::{Spot, Status};
 use opscope_report::Profile;
@@ -185,4 +188,42 @@ fn vms_are_chosen_by_the_name_or_the_id_of_their_process() {
     }
     let refusal = chosen("pid:1").unwrap_err().to_string();
     assert!(refusal.contains("2 (lua in lint, pid 101)"), "{refusal}");
+}
+
+/// Three processes, one after another, that each load `main` and `f`, run `f` for 100 ms and count.
+/// Each ends as a recorder tells it: before its last samples. The last patches `f`.
+fn one_after_another(with_clocks: bool) -> Profile {
+    let mut recording = Recording::midway(1000, 0);
+    recording.segment();
+    for process in 1..=3 {
+        let (space, vm, folder, command) = (process, process, Text(b"/"), Text(b"job"));
+        recording.record(Process { process, parent: None, pid: process, time: 0, folder, command });
+        recording.record(Vm { vm, space, name: Text(b"lua") }).record(VmProcess { vm, process });
+        (recording.vm, recording.space, recording.epoch, recording.location) =
+            (vm, space, 0, 0x1000);
+        let [main, f] = ["main", "f"].map(|it| recording.function(it, "a.lua", 1, &[("ADD", 1)]));
+        recording.record(Opcode { space, opcode: 0, name: Text(b"ADD") });
+        recording.record(Counting { vm, on: true, time: 0 });
+        recording.encoder().put_counts(vm, f.code, 0, [(0, process.into())].into_iter());
+        if process == 3 {
+            recording.record(Patch { space, code: f.code, offset: 0, opcode: 9, epoch: 9 });
+        }
+        recording.record(ProcessEnd { process, time: 100_000_000, ending: Ending::Exited });
+        recording.sample(99, Interpreter, &[main.at(0), f.at(0)]).ticks(1, f.at(0));
+        if with_clocks {
+            recording.tell_time().tell_time();
+        }
+    }
+    recording.profile()
+}
+
+#[test]
+fn processes_that_have_ended_share_their_blocks_and_keep_every_figure() {
+    let [shared, apart] = [true, false].map(one_after_another);
+    let stored =
+        |it: &Profile| BTreeSet::from_iter(it.tables.blocks.iter().map(std::ptr::from_ref)).len();
+    assert_eq!([&shared, &apart].map(stored), [3, 6]);
+    assert_eq!(json(&shared), json(&apart));
+    let executed = |it: &Profile| it.counts.as_ref().unwrap().executed();
+    assert_eq!([executed(&shared), executed(&shared.of_vms(&[shared.vms[1].vm]))], [6, 2]);
 }

@@ -47,6 +47,11 @@ impl Timing {
         }
     }
 
+    /// Ends its counting when its process did, if that is known.
+    pub(super) fn stop(&mut self, time: Option<u64>) {
+        time.into_iter().for_each(|time| self.switch(Counting { vm: 0, on: false, time }));
+    }
+
     pub(super) fn ticks(
         &mut self,
         tables: &mut Tables,

@@ -1,11 +1,12 @@
 //! Takes in the counters' totals, and adds them up by function, opcode and pair.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use opscope_format::record::{self, Record, Text};
 use opscope_format::{CountReader, Malformed, TickReader};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::jit::{Compilations, Hits};
 use super::timing::Timing;
@@ -28,8 +29,18 @@ pub(crate) struct Counting {
 #[derive(Default)]
 struct VmCounting {
     timing: Timing,
-    /// The latest totals by code number, and then by table and counter.
-    totals: FxHashMap<u64, FxHashMap<(u32, u32), u64>>,
+    totals: Totals,
+    /// Those that it had when its process ended, in a tenth of the room.
+    packed: Box<[u8]>,
+}
+
+/// The latest totals by code number, and then by table and counter.
+type Totals = FxHashMap<u64, FxHashMap<(u32, u32), u64>>;
+
+impl VmCounting {
+    fn totals(&self) -> Cow<'_, Totals> {
+        postcard::from_bytes(&self.packed).map_or(Cow::Borrowed(&self.totals), Cow::Owned)
+    }
 }
 
 impl Counting {
@@ -88,9 +99,22 @@ impl Counting {
         self.vms.get_mut(&id).map_or(Ok(()), |vm| vm.timing.ticks(tables, id, ticks))
     }
 
+    /// Packs the counts of a VM whose process has ended.
+    pub(crate) fn depart(&mut self, tables: &Tables, id: VmId) {
+        let Some(vm) = self.vms.get_mut(&id) else { return };
+        vm.timing.stop(tables[id].process.and_then(|process| tables[process].ended));
+        if !vm.totals.is_empty()
+            && let Ok(packed) = postcard::to_extend(&vm.totals, Vec::new())
+        {
+            (vm.packed, vm.totals) = (packed.into(), Totals::default());
+        }
+    }
+
     /// Whether a VM counted.
     pub(crate) fn has(&self, vm: VmId) -> bool {
-        self.vms.get(&vm).is_some_and(|vm| vm.timing.counted() || !vm.totals.is_empty())
+        self.vms
+            .get(&vm)
+            .is_some_and(|vm| vm.timing.counted() || !vm.totals.is_empty() || !vm.packed.is_empty())
     }
 
     /// The counts of `vms`, or `None` if none of them counted.
@@ -99,8 +123,10 @@ impl Counting {
         vms.clone().next()?;
         let mut sums = Sums::default();
         vms.clone().for_each(|id| sums.add_vm(tables, id, &self.vms[&id]));
-        let spaces: FxHashSet<_> = vms.filter_map(|vm| tables[vm].space).collect();
-        for block in tables.blocks.iter().filter(|block| spaces.contains(&block.space)) {
+        let spaces: BTreeSet<_> = vms.filter_map(|vm| tables[vm].space).collect();
+        let blocks = |space: SpaceId| tables[space].blocks().into_iter().map(move |it| (space, it));
+        for (space, (code, block)) in spaces.into_iter().flat_map(blocks) {
+            let block = &tables[block];
             let Some(counted) = flow::is_counted(block) else {
                 sums.lost_blocks += 1;
                 continue;
@@ -109,7 +135,7 @@ impl Counting {
                 sums.functions.insert(block.function, flow::derive(&block.instructions, |_| 0));
             }
             if let Some(function) = sums.functions.get_mut(&block.function) {
-                self.compilations.copy_to(block.space, block.code, &sums.hits, &mut function.jit);
+                self.compilations.copy_to(space, code, &sums.hits, &mut function.jit);
             }
         }
         Some(sums.finish(tables))
@@ -138,13 +164,14 @@ impl Sums {
     fn add_vm(&mut self, tables: &Tables, id: VmId, vm: &VmCounting) {
         let run = &tables[tables[id].run];
         let sampled = vm.timing.is_sampled(run);
-        for (&code, totals) in &vm.totals {
-            let Some(block) = tables.block(id, code).map(|block| &tables[block]) else {
+        for (&code, totals) in vm.totals().iter() {
+            let block = tables.block(id, code).map(|block| &tables[block]);
+            let Some((space, block)) = tables[id].space.zip(block) else {
                 self.lost_blocks += 1;
                 continue;
             };
             for (&(table, counter), &total) in totals.iter().filter(|((table, _), _)| *table != 0) {
-                add(self.hits.entry((block.space, code, table, counter)).or_default(), total);
+                add(self.hits.entry((space, code, table, counter)).or_default(), total);
             }
             if flow::is_counted(block).is_some() {
                 let total = |counter| totals.get(&(0, counter)).copied().unwrap_or(0);

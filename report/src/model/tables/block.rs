@@ -120,6 +120,12 @@ impl Block {
         self.instructions.len() >= self.declared as usize
     }
 
+    /// Whether another block of its function has the same instructions, and has lost the same.
+    pub(super) fn is_interchangeable_with(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.instructions, &other.instructions);
+        self.declared == other.declared && (Arc::ptr_eq(ours, theirs) || ours == theirs)
+    }
+
     /// A sentence on why its source was left out, if it was.
     pub(crate) fn omission(&self) -> Option<&'static str> {
         self.omitted.map(|omitted| match omitted {

@@ -64,7 +64,8 @@ impl Tables {
         for file in &mut self.files[self.before_run.files..] {
             file.text = file.text.and_then(|text| firsts[text.index() - start]);
         }
-        for block in &mut self.blocks[self.before_run.blocks..] {
+        for at in self.before_run.blocks..self.blocks.len() {
+            let block = &mut self.blocks[at];
             let Some(file) = block.loaded_from.map(|id| &self.files[id.index()]) else { continue };
             (block.source, block.omitted) = (file.text, file.omitted);
             let function = &mut self.functions[block.function.index()];
@@ -81,7 +82,7 @@ impl Tables {
             (file.text, file.omitted) = (None, Some(Omitted::NoSource));
         }
         let mut stripped = FxHashMap::default();
-        for block in &mut self.blocks {
+        for block in self.blocks.stored_mut() {
             (block.source, block.omitted) = (None, Some(Omitted::NoSource));
             // Holding the original keeps its address from being used again.
             let (_, instructions) =

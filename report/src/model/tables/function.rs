@@ -232,7 +232,10 @@ impl Tables {
     /// Adds a function for each name that is not a block's. A name does not tell whether it is a
     /// native function's or a helper's.
     pub(crate) fn name_all(&mut self) {
-        let natives = self.spaces.iter_mut().flat_map(|space| space.natives.drain());
+        let natives = self
+            .spaces
+            .iter_mut()
+            .flat_map(|space| Arc::unwrap_or_clone(std::mem::take(&mut space.natives)));
         let names: Vec<_> = natives.map(|(_, name)| (Kind::Native, name)).collect();
         for (kind, name) in
             names.into_iter().chain(PLACEHOLDERS.map(|(kind, it)| (kind, it.into())))

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, BlockId, Site};
+use super::{BlockId, Blocks, Site};
 
 /// The epochs from `first` to `last`.
 #[derive(Clone, Copy, Debug)]
@@ -70,7 +70,7 @@ impl Locations {
     #[inline(always)]
     pub(super) fn find(
         &mut self,
-        blocks: &[Block],
+        blocks: &Blocks,
         location: u64,
         epoch: u64,
     ) -> (Option<Site>, Epochs) {
@@ -89,7 +89,7 @@ impl Locations {
     #[inline(never)]
     pub(super) fn search(
         &self,
-        blocks: &[Block],
+        blocks: &Blocks,
         location: u64,
         epoch: u64,
     ) -> (Option<Site>, Epochs) {

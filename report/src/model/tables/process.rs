@@ -23,6 +23,8 @@ pub struct Process {
     pub folder: String,
     /// How it left the run, or `None` if the recording ends first.
     pub ending: Option<Ending>,
+    /// When it did, in nanoseconds since the run began.
+    pub ended: Option<u64>,
     /// How many of its children, or programs that it started, are not in the recording.
     pub unrecorded: u64,
     /// The time that its VMs' threads spent on a CPU.
@@ -91,7 +93,7 @@ impl Reading {
 
 impl Tables {
     /// The process that has this number in the run being read. Its definition may be yet to come.
-    fn process_id(&mut self, number: u32) -> ProcessId {
+    pub(super) fn process_id(&mut self, number: u32) -> ProcessId {
         let run = self.current_run();
         *self.numbers.processes.entry(number).or_insert_with(|| {
             self.processes.push(Process { run, ..Process::default() });
@@ -126,7 +128,10 @@ impl Tables {
                 let (vm, process) = (self.vm(vm), self.process_id(process));
                 self.vms[vm.index()].process = Some(process);
             }
-            Record::ProcessEnd(end) => self.process(end.process).ending = Some(end.ending),
+            Record::ProcessEnd(end) => {
+                let process = self.process(end.process);
+                (process.ending, process.ended) = (Some(end.ending), Some(end.time));
+            }
             Record::Unrecorded(more) => {
                 let unrecorded = &mut self.process(more.process).unrecorded;
                 *unrecorded = unrecorded.saturating_add(more.children);
