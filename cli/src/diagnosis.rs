@@ -27,23 +27,26 @@ struct Program {
     lost: Vec<&'static str>,
 }
 
-/// The message for a run of `command` in which no VM was recorded.
+/// The causes and their remedies, as indented lines, for a run of `command` that recorded no VM.
 pub fn explain(command: &[OsString], watch: Watch) -> String {
     let mut programs = watch.finish();
-    // A short command can end before it is seen.
+    // A short command can end before it is seen, and so can an interpreter that a shell starts.
+    let resolved = command::resolve(command);
+    let in_shell = resolved.as_ref().map(command::named_by_shell).unwrap_or_default();
     let seen = |named: &Program| programs.iter().any(|it| it.executable == named.executable);
-    if let Some(named) = command::resolve(command).filter(|named| !seen(named)) {
-        programs.insert(0, named);
+    if let Some(resolved) = resolved.filter(|resolved| !seen(resolved)) {
+        programs.insert(0, resolved);
     }
-    let mut causes = Vec::new();
-    for cause in Cause::find(&programs) {
-        if !causes.contains(&cause) {
-            causes.push(cause);
-        }
+    let mut causes = Cause::find(&programs);
+    if causes.is_empty() {
+        // The shell may never have come to these, so only what is sure of them counts.
+        causes = Cause::find(&in_shell);
+        causes.retain(|cause| {
+            matches!(cause, Cause::OtherVersion(..) | Cause::Jit(_) | Cause::IgnoresEnvironment(_))
+        });
     }
     if causes.is_empty() {
         causes.push(Cause::NoLua);
     }
-    let lines = causes.iter().take(MOST_CAUSES).map(|cause| format!("  {cause}\n"));
-    format!("opscope: nothing was recorded\n{}", lines.collect::<String>())
+    causes.iter().take(MOST_CAUSES).map(|cause| format!("  {cause}\n")).collect()
 }

@@ -62,7 +62,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let recording = arguments.record.command(program.clone())?;
     let mut command = Command::new(program);
     command.args(rest);
-    match DropIn::unpack() {
+    let drop_in = DropIn::unpack();
+    match &drop_in {
         Ok(drop_in) => drop_in.apply(&mut command),
         Err(error) => eprintln!("opscope: recording only programs that embed opscope: {error:#}"),
     }
@@ -71,7 +72,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     tree.invite(&mut command);
     // SAFETY: there is still no other thread.
     let stand_in = unsafe { StandIn::start(command, &tree) }.context("cannot start the command")?;
-    let watch = Watch::start(stand_in.keeper);
+    // Without the drop-in Lua, the cause of an empty recording has been told already.
+    let watch = drop_in.is_ok().then(|| Watch::start(stand_in.keeper));
 
     let End { status, others_run } = match stand_in.wait() {
         Ok(end) => end,
@@ -91,7 +93,7 @@ fn summarise(
     arguments: &Arguments,
     tree: &Tree,
     outcome: TreeOutcome,
-    watch: Watch,
+    watch: Option<Watch>,
 ) -> Result<Vec<u8>> {
     let path = name(&tree.path);
     if outcome.goes_on {
@@ -103,7 +105,8 @@ fn summarise(
         return Ok(text.into());
     }
     if outcome.vms == 0 {
-        return Ok(diagnosis::explain(&arguments.command, watch).into());
+        let causes = watch.map(|watch| diagnosis::explain(&arguments.command, watch));
+        return Ok(format!("opscope: nothing was recorded\n{}", causes.unwrap_or_default()).into());
     }
     // What goes to a pipe or a device cannot be read back.
     if arguments.record.quiet || !tree.path.is_file() {

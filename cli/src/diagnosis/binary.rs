@@ -65,10 +65,10 @@ impl Binary {
     }
 }
 
-/// The start of a file, where a `#!` line is.
+/// The start of a file that may be a script.
 pub fn head(path: &Path) -> Option<Vec<u8>> {
     let mut head = Vec::new();
-    open(path)?.take(256).read_to_end(&mut head).ok()?;
+    open(path)?.take(16 << 10).read_to_end(&mut head).ok()?;
     Some(head)
 }
 

@@ -33,12 +33,19 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// The different causes, in the order of their programs.
     pub fn find(programs: &[Program]) -> Vec<Self> {
         let mut binaries = HashMap::new();
         for path in programs.iter().flat_map(|it| it.libraries.iter().chain([&it.executable])) {
             binaries.entry(path.as_path()).or_insert_with(|| Binary::read(path));
         }
-        programs.iter().filter_map(|program| Self::of(program, &binaries)).collect()
+        let mut causes = Vec::new();
+        for cause in programs.iter().filter_map(|program| Self::of(program, &binaries)) {
+            if !causes.contains(&cause) {
+                causes.push(cause);
+            }
+        }
+        causes
     }
 
     fn of(program: &Program, binaries: &HashMap<&Path, Binary>) -> Option<Self> {

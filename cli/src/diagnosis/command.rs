@@ -1,13 +1,17 @@
-//! Works out which program a command runs, through `PATH`, `#!` lines and `env`.
+//! Works out which program a command runs, through `PATH`, `#!` lines, `env` and shells.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use opscope_lua::standalone::init;
 
 use super::{Program, binary};
 use crate::drop_in::VARIABLES;
 
 /// Linux follows four `#!` lines, and each may name `env`.
 const MOST_STEPS: usize = 10;
+const SHELLS: [&str; 6] = ["sh", "dash", "bash", "ksh", "zsh", "busybox"];
 
 pub fn resolve(command: &[OsString]) -> Option<Program> {
     let mut program = Program { words: command.to_vec(), ..Program::default() };
@@ -23,6 +27,23 @@ pub fn resolve(command: &[OsString]) -> Option<Program> {
         }
     }
     None
+}
+
+/// The Lua interpreters in the text that `program` runs, if it is a shell.
+pub fn named_by_shell(program: &Program) -> Vec<Program> {
+    let is_shell = SHELLS.iter().any(|shell| program.executable.ends_with(shell));
+    let mut operands = program.words.iter().skip(1).filter(|it| !it.as_bytes().starts_with(b"-"));
+    let Some(operand) = operands.next().filter(|_| is_shell) else { return Vec::new() };
+    let text = binary::head(operand.as_ref()).unwrap_or_else(|| operand.as_bytes().into());
+    let is_lua = |word: &str| init::is_interpreter(Path::new(word)) || word.ends_with("luajit");
+    let text = String::from_utf8_lossy(&text);
+    let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let commands = code.flat_map(|line| line.split([';', '&', '|', '(', ')', '`']));
+    let interpreter = |command: &str| {
+        let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+        resolve(&words.skip_while(|word| !is_lua(word)).map(OsString::from).collect::<Vec<_>>())
+    };
+    commands.filter_map(interpreter).collect()
 }
 
 /// The words of a `#!` line. The kernel passes all after the first as one, which `env -S` splits.

@@ -8,13 +8,16 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use rustix::time::{ClockId, clock_gettime};
+
 use super::Program;
 use crate::drop_in;
 
 /// The pause between two looks is an eighth of the run so far, within these bounds.
 const PAUSES: [Duration; 2] = [Duration::from_millis(2), Duration::from_secs(5)];
-/// A pause is also at least this many times as long as the look before it.
-const PAUSE_PER_LOOK: u32 = 20;
+/// A pause is also a multiple of the CPU time of the look before it, so that a large tree costs no
+/// more. The multiple grows by 10 a second, within these bounds.
+const MULTIPLES: [u32; 2] = [10, 1000];
 const MOST_PROGRAMS: usize = 500;
 const MOST_LIBRARIES: usize = 500;
 
@@ -32,10 +35,12 @@ impl Watch {
             let (mut programs, start) = (Vec::new(), Instant::now());
             let mut pause = PAUSES[0];
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                let look = Instant::now();
+                let before = cpu_time();
                 note_descendants(root, &mut programs);
                 pause = (start.elapsed() / 8).clamp(PAUSES[0], PAUSES[1]);
-                pause = pause.max(look.elapsed() * PAUSE_PER_LOOK);
+                let multiple = (start.elapsed().as_secs_f32() * 10.0) as u32;
+                let cost = cpu_time().saturating_sub(before);
+                pause = pause.max(cost * multiple.clamp(MULTIPLES[0], MULTIPLES[1]));
             }
             programs
         };
@@ -46,6 +51,10 @@ impl Watch {
         drop(self.stop);
         self.thread.and_then(|thread| thread.join().ok()).unwrap_or_default()
     }
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 fn note_descendants(root: i32, programs: &mut Vec<Program>) {

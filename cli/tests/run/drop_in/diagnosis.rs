@@ -3,8 +3,8 @@
 use super::RUN;
 use crate::project::Project;
 
-/// Lua code that runs until the command's processes have been looked at many times. The pauses
-/// between looks grow with their cost, so it waits for the number of reads that opscope has made.
+/// Lua code that runs until the command's processes have been looked at, which it tells from the
+/// number of reads that opscope has made. A look takes a few dozen.
 const UNTIL_SEEN: &str = r#"
     local function reads()
         local file = io.open("/proc/" .. io.open("pid"):read() .. "/io")
@@ -13,7 +13,7 @@ const UNTIL_SEEN: &str = r#"
         return count
     end
     local first = reads()
-    repeat for _ = 1, 1e5 do end until reads() > first + 400"#;
+    repeat for _ = 1, 1e5 do end until reads() > first + 150"#;
 
 impl Project {
     /// Asserts that the run has one cause, which has these words, and a remedy.
@@ -35,7 +35,8 @@ fn a_command_without_lua() {
 #[ignore = "needs lua5.4, lua5.1, lua5.3 and luajit"]
 fn interpreters_that_are_not_recorded() {
     let project = Project::new();
-    project.write("script", "#!/usr/bin/env -S lua5.3 -E\n").printed("chmod +x script");
+    project.write("wrapper", "#!/bin/sh\n# Not lua5.1\nexec '/usr/bin/lua5.3' -v \"$@\"\n");
+    project.write("script", "#!/usr/bin/env -S lua5.3 -E\n").printed("chmod +x script wrapper");
     for (command, words) in [
         ("lua5.1 -e x=1", "/usr/bin/lua5.1 uses Lua 5.1"),
         ("./script", "/usr/bin/lua5.3 uses Lua 5.3"),
@@ -45,8 +46,11 @@ fn interpreters_that_are_not_recorded() {
         ("env -i lua5.4 -e x=1", "cleared or overwritten"),
         ("env LUA_INIT_5_4=x=1 lua5.4 -e x=1", "LUA_INIT_5_4 cleared or overwritten"),
         ("env -u OPSCOPE_RECORDER lua5.4 -e x=1", "OPSCOPE_RECORDER cleared"),
-        ("sh -c 'lua5.1 seen.lua; true'", "/usr/bin/lua5.1 uses Lua 5.1"),
-        ("sh -c '(lua5.4 -E seen.lua; true); true'", "ran with -E"),
+        ("sh -c 'true && \"luajit\" -v'", "uses LuaJIT"),
+        ("sh -c 'true || lua5.4 -v'", "No Lua was seen"),
+        ("./wrapper", "/usr/bin/lua5.3 uses Lua 5.3"),
+        ("sh -c 'lua5.$((1)) seen.lua; true'", "/usr/bin/lua5.1 uses Lua 5.1"),
+        ("sh -c '(lua5.$((4)) -E seen.lua; true); true'", "ran with -E"),
         ("sh -c 'unset LUA_INIT_5_4; lua5.4 seen.lua; true'", "LUA_INIT_5_4 cleared"),
     ] {
         project.assert_cause(command, words);
