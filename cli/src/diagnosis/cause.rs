@@ -45,6 +45,14 @@ impl Cause {
                 causes.push(cause);
             }
         }
+        // An interpreter that was seen just before its replacement is no cause.
+        let is_replacement = |program: &Program| {
+            init::is_interpreter(&program.executable)
+                && program.libraries.contains(&program.executable.with_file_name(SONAMES[0]))
+        };
+        if programs.iter().any(is_replacement) {
+            causes.retain(|cause| !matches!(cause, Self::NotReplaced(_)));
+        }
         causes
     }
 

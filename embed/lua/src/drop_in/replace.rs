@@ -10,6 +10,7 @@ use std::{env, mem, ptr};
 
 use mlua_sys::{LUA_MULTRET, LUA_OK, lua_State};
 use opscope_c::contain;
+use opscope_std::{SCRIPT_RECORDER, TREE_RECORDER};
 
 use super::interpreter::INHERITED;
 use super::{has_other_lua, symbol};
@@ -32,7 +33,8 @@ unsafe fn replace(state: *mut lua_State) -> Option<()> {
     // SAFETY: the call only reads what the kernel told the process.
     let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
     let is_named_lua = init::is_interpreter(&env::current_exe().ok()?);
-    if !is_first || is_privileged || !is_named_lua || !has_other_lua() {
+    let is_recorded = [TREE_RECORDER, SCRIPT_RECORDER].iter().any(|it| env::var_os(it).is_some());
+    if !is_recorded || !is_first || is_privileged || !is_named_lua || !has_other_lua() {
         return None;
     }
     // SAFETY: as the caller promises.
