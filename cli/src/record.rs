@@ -18,7 +18,7 @@ pub struct Record {
     /// Where to record; %p is the process id
     #[arg(long, short, value_name = "FILE", default_value = DEFAULT_FILE)]
     pub output: PathBuf,
-    /// Samples a second, up to 100000; 0 for none [default: 10000, or 1000 on a single CPU]
+    /// Samples a second, up to 100000; 0 for none [default: 10000 for ten seconds, then 1000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=100_000))]
     hz: Option<u32>,
     /// Count every instruction, for coverage and exact figures
@@ -30,6 +30,9 @@ pub struct Record {
     /// Add the totals of the processor's and the kernel's counters
     #[arg(long)]
     counters: bool,
+    /// Keep the file within SIZE, such as 64M, by dropping its oldest samples
+    #[arg(long, value_name = "SIZE", value_parser = opscope_std::parse_size)]
+    keep: Option<u64>,
     /// Record no call stacks
     #[arg(long)]
     no_stacks: bool,
@@ -48,7 +51,7 @@ impl Record {
     /// What to record of `program`. It waits for an earlier recorder that is finishing the same file.
     pub fn command(&self, program: OsString) -> Result<Command> {
         ensure!(self.output != Path::new("-"), "standard output is the program's; give -o a file");
-        let &Self { hz, counts, gc, counters, .. } = self;
+        let &Self { hz, counts, gc, counters, keep, .. } = self;
         let source = match self {
             Self { no_source: true, .. } => Source::None,
             Self { all_source: true, .. } => Source::All,
@@ -65,6 +68,7 @@ impl Record {
                 gc,
                 stacks: !self.no_stacks,
                 source,
+                keep,
                 ..Options::DEFAULT
             },
             counters,

@@ -44,7 +44,7 @@ const COUNT: u32 = 7;
 const TICKS: u32 = 5;
 const SAMPLES: u32 = 8;
 
-/// How far, in base periods, jitter may take a tick from the time that a reader gives it.
+/// How far, in its own periods, jitter may take a tick from the time that a reader gives it.
 const DRIFT: u64 = 2;
 
 /// What the scheduler was doing with a VM's thread.
@@ -77,8 +77,8 @@ pub struct Ticked {
     /// How many base periods shortly before it have no tick, although one was due. If they are
     /// fewer than `period`, they are [part of that](Ticked::covered).
     pub missed: u64,
-    /// Its time in base periods since the run began, give or take two, so it may step back a
-    /// little. Of several ticks, this is the time of the first.
+    /// Its time in base periods since the run began, give or take two of its own periods, so it
+    /// may step back a little. Of several ticks, this is the time of the first.
     pub time: u64,
     /// How many base periods each of the ticks stands for, from 1.
     pub period: u32,
@@ -140,7 +140,8 @@ impl<M: Memory, const SPOTS: u32> Packer<M, SPOTS> {
             put(out, (MISSED, tick.missed));
         }
         let due = tick.due_after(last.time);
-        if tick.time.abs_diff(due) > DRIFT {
+        let drift = if SPOTS == SAMPLES { DRIFT * u64::from(tick.period) } else { DRIFT };
+        if tick.time.abs_diff(due) > drift {
             put(out, (TIME, tick.time));
         } else {
             tick.time = due;

@@ -77,7 +77,7 @@ impl Command {
     fn prepare(&mut self) -> Result<(Plan, File), Error> {
         let mut plan = Plan::new(self.options, Some(self.program.clone()))?;
         self.path = file::expand(&self.path);
-        let file = file::create(&self.path)?;
+        let file = file::create_bounded(&self.path, self.options.keep)?;
         plan.begin_now();
         Ok((plan, file))
     }
@@ -86,8 +86,8 @@ impl Command {
     fn record_on_threads(self, file: File, report: Report) -> Result<(), Error> {
         let (profiler, whole_path) = (Profiler::global(), std::path::absolute(&self.path));
         profiler.name_program(&self.program);
-        let open =
-            || Ok((Box::new(FileSink::guest(file, &self.path)) as _, Some(self.path.clone())));
+        let sink = FileSink::new(file, &self.path, self.options.keep, true);
+        let open = || Ok((Box::new(sink) as _, Some(self.path.clone())));
         let recording = Recording::start(profiler.registry(), self.options, open)?;
         let measurement = self.counters.then(|| PerfMeasurement::new(PerfEvents::ALL));
         measurement.iter().for_each(PerfMeasurement::start);

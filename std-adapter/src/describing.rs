@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use opscope_format::record::{self, Omitted, Text};
 use opscope_format::{Describe, Description, Encoder, JitBlock, Placement};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::options::Source;
 use crate::region::layout::{Blob, EntryKind, Lazy, Placed};
@@ -189,6 +189,15 @@ impl Transcript {
     pub(crate) fn start_segment(&mut self, segment: record::Segment) {
         self.encoder.start_segment(segment);
         self.files.values_mut().for_each(|(_, defined)| *defined = false);
+    }
+
+    /// Forgets the files and texts that the present segment has not used, so that they are stored anew
+    /// if they are needed again. A file that drops old segments then need not keep them.
+    pub(crate) fn forget_unused_files(&mut self) {
+        self.files.retain(|_, (_, defined)| *defined);
+        let with_text = self.files.keys().filter(|(.., is_omitted)| !is_omitted);
+        let used = FxHashSet::from_iter(with_text.filter_map(|(hash, ..)| *hash));
+        self.texts.retain(|hash, _| used.contains(hash));
     }
 
     /// Puts the names of a space's opcodes, from their blob.

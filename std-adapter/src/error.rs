@@ -19,6 +19,9 @@ pub enum Error {
     /// The rate is out of range.
     #[error("the sampling rate is {0} Hz; it can be from 1 to {MAX_HZ}, or 0 for no sampling")]
     Rate(u32),
+    /// [`Options::keep`](crate::Options::keep) does not fit the other options, or the output.
+    #[error("the recording's size cannot be bounded: {0}")]
+    Keep(&'static str),
     /// An environment variable has a value that means nothing.
     #[error("{name} is {value:?}; it must be {expected}")]
     Variable {

@@ -62,6 +62,8 @@ pub use opscope_format::{
     Describe, Description, JitBlock, Operands, OwnedInstruction as Instruction, Successor,
     Successors,
 };
+#[doc(hidden)]
+pub use options::parse_size;
 pub use options::{Options, Source};
 pub use perf::{PerfCount, PerfEvent, PerfEvents, PerfMeasurement, Unmeasured};
 #[cfg(target_os = "linux")]

@@ -13,13 +13,20 @@ use crate::error::{Error, MAX_HZ};
 use crate::region::layout::Wants;
 use crate::system;
 
+/// The default rate is high for so many nanoseconds, so that a short run gets enough samples, and low
+/// after that, so that a long one stays cheap.
+const OPENING: u64 = 10_000_000_000;
+const OPENING_HZ: u32 = 10_000;
+const LASTING_HZ: u32 = 1_000;
+
 /// What to record. The default is samples with stacks.
 ///
 /// It may gain fields, so end a literal with `..Options::default()` or `..Options::DEFAULT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
-    /// Ticks a second, up to 100,000, or 0 for no sampling. `None` is 10,000, or 1,000 when the
-    /// process has a single CPU, where each tick interrupts the VM.
+    /// Ticks a second, up to 100,000, or 0 for no sampling. `None` is 10,000 for ten seconds and
+    /// 1,000 after, or 1,000 throughout when the process has a single CPU, where each tick interrupts
+    /// the VM. While all VMs are idle or blocked, the rate falls to as little as 20.
     pub hz: Option<u32>,
     /// Whether ticks ask VMs for their stacks.
     pub stacks: bool,
@@ -34,6 +41,9 @@ pub struct Options {
     pub by_hand: bool,
     /// Whose source text and operands are recorded.
     pub source: Source,
+    /// The most bytes that the file may take, from 1 MiB up. Its oldest samples are dropped to stay
+    /// within that. It needs a regular file, and cannot go with `gc`.
+    pub keep: Option<u64>,
     #[doc(hidden)]
     pub _non_exhaustive: NonExhaustive,
 }
@@ -66,10 +76,12 @@ impl Options {
         gc: false,
         by_hand: false,
         source: Source::Code,
+        keep: None,
         _non_exhaustive: NonExhaustive::NEW,
     };
 
-    /// The defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS`, `OPSCOPE_GC` and `OPSCOPE_SOURCE`.
+    /// The defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS`, `OPSCOPE_GC`, `OPSCOPE_SOURCE` and
+    /// `OPSCOPE_KEEP`.
     pub fn from_env() -> Result<Self, Error> {
         let number =
             |most: u32| move |text: &str| text.parse().ok().filter(|&number: &u32| number <= most);
@@ -85,9 +97,16 @@ impl Options {
             counts: switch("OPSCOPE_COUNTS")?,
             gc: switch("OPSCOPE_GC")?,
             source: variable("OPSCOPE_SOURCE", "none, code or all", source)?.unwrap_or_default(),
+            keep: variable("OPSCOPE_KEEP", "a size such as 64M", |text| parse_size(text).ok())?,
             ..Self::default()
         })
     }
+}
+
+/// The bytes in a size such as `64M` or `1.5G`, whose units are powers of 1,024.
+#[doc(hidden)]
+pub fn parse_size(text: &str) -> Result<u64, impl std::error::Error + Send + Sync + use<>> {
+    parse_size::Config::new().with_binary().parse_size(text)
 }
 
 fn variable<T>(
@@ -130,9 +149,14 @@ impl Plan {
             _ if !ENABLED => return Err(Error::CompiledOut),
             Some(hz) if hz > MAX_HZ => return Err(Error::Rate(hz)),
             Some(hz) => hz,
-            None if options.by_hand || has_spare_cpu() => 10_000,
-            None => 1_000,
+            None if options.by_hand || has_spare_cpu() => OPENING_HZ,
+            None => LASTING_HZ,
         };
+        match options.keep {
+            Some(_) if options.gc => return Err(Error::Keep("a GC trace needs its whole history")),
+            Some(..0x10_0000) => return Err(Error::Keep("the least size is 1M")),
+            _ => {}
+        }
         let program = program.or_else(|| env::args_os().next()).unwrap_or_default();
         let (process, follows_tree) = (std::process::id(), false);
         let mut plan = Self { options, hz, began: 0, unix_time: 0, process, program, follows_tree };
@@ -154,6 +178,16 @@ impl Plan {
         wants
     }
 
+    /// The base periods from one tick to the next at the time `now`, while a VM is at work.
+    pub(crate) fn stride_at(&self, now: u64) -> u32 {
+        if self.options.hz.is_none() && now >= OPENING { self.hz / LASTING_HZ } else { 1 }
+    }
+
+    /// The nanoseconds in a base period.
+    pub(crate) fn period(&self) -> u64 {
+        1_000_000_000 / u64::from(self.hz.max(1))
+    }
+
     /// Whether a thread takes ticks by the clock.
     pub(crate) fn is_timed(&self) -> bool {
         self.hz > 0 && !self.options.by_hand
@@ -173,6 +207,6 @@ impl Plan {
 
     /// Nanoseconds since the recording began, in sampling periods.
     pub(crate) fn period_at(&self, nanoseconds: u64) -> u64 {
-        nanoseconds / (1_000_000_000 / u64::from(self.hz.max(1)))
+        nanoseconds / self.period()
     }
 }

@@ -82,6 +82,9 @@ impl Profiler {
         sink: impl Write + Send + 'static,
         options: Options,
     ) -> Result<Recording, Error> {
+        if options.keep.is_some() {
+            return Err(Error::Keep(file::NO_REGULAR_FILE));
+        }
         Recording::start(self.registry(), options, || Ok((Box::new(sink), None)))
     }
 
@@ -99,7 +102,8 @@ impl Profiler {
     ) -> Result<Recording, Error> {
         let path = file::expand(path.as_ref());
         let open = || {
-            Ok((Box::new(FileSink::guest(file::create(&path)?, &path)) as _, Some(path.clone())))
+            let file = file::create_bounded(&path, options.keep)?;
+            Ok((Box::new(FileSink::new(file, &path, options.keep, true)) as _, Some(path.clone())))
         };
         Recording::start(self.registry(), options, open)
     }

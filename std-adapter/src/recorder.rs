@@ -17,6 +17,7 @@
 //! Locks are taken in this order: the sink's, the writer's, the sampler's.
 
 mod balance;
+mod bound;
 mod descriptor;
 pub(crate) mod file;
 mod headroom;
@@ -35,7 +36,7 @@ mod writer;
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{JoinHandle, Thread};
 use std::time::Duration;
 
@@ -49,8 +50,12 @@ use sink::Sink;
 pub(crate) use target::Target;
 use writer::Writer;
 
-/// The longest time between two drains of a region.
+/// The longest time between two drains of a region, while any VM is at work.
 const DRAIN_INTERVAL: Duration = Duration::from_millis(70);
+/// How often [`Recorder::tend`] is to be called.
+const TENDING_INTERVAL: Duration = Duration::from_millis(250);
+/// The longest wait of a follower at rest, in case its program has overwritten the bell.
+const LONGEST_NAP: Duration = Duration::from_secs(5);
 
 pub(crate) struct Recorder {
     pub(crate) plan: Plan,
@@ -59,8 +64,7 @@ pub(crate) struct Recorder {
     sink: Sink,
     /// Whether sampling is over.
     stopping: AtomicBool,
-    sampling_thread: OnceLock<Thread>,
-    /// That thread, until it is joined. It returns its CPU time.
+    /// The sampling thread, until it is joined. It returns its CPU time.
     sampling: Mutex<Option<JoinHandle<Option<u64>>>>,
 }
 
@@ -73,7 +77,6 @@ impl Recorder {
             sink: Sink::new(sink),
             plan,
             stopping: AtomicBool::new(false),
-            sampling_thread: OnceLock::new(),
             sampling: Mutex::new(None),
         })
     }
@@ -90,7 +93,6 @@ impl Recorder {
             })?;
             // The program must not go on to forbid system calls that the thread is about to make.
             let _ = has_started.recv();
-            self.sampling_thread.get_or_init(|| handle.thread().clone());
             *hold(&self.sampling) = Some(handle);
         }
         Ok(())
@@ -100,7 +102,6 @@ impl Recorder {
     pub(crate) fn add(&self, target: &Arc<Target>) {
         hold(&self.writer).add(target.clone());
         hold(&self.sampler).add(target);
-        self.wake_sampler();
     }
 
     /// Drains `target` and writes to the sink, until `is_over` or until its region turns out damaged.
@@ -118,13 +119,28 @@ impl Recorder {
             let factor =
                 (HeapRing::MOST_WORDS as f32 / 8.0 / drained.heap_words.max(1) as f32).min(2.0);
             interval = interval.mul_f32(factor).clamp(Duration::from_micros(100), DRAIN_INTERVAL);
-            if drained.heap_words < HeapRing::MOST_WORDS / 4 && !is_over() {
+            if drained.is_resting {
+                // A recorder in a process of its own has one thread that tends all.
+                let is_tended = target.region.is_foreign();
+                while !header.bell.wait(if is_tended { LONGEST_NAP } else { TENDING_INTERVAL })
+                    && !is_tended
+                    && !is_over()
+                {
+                    self.tend();
+                }
+            } else if drained.heap_words < HeapRing::MOST_WORDS / 4 && !is_over() {
                 header.bell.wait(interval.min(drained.until_flush));
             }
-            if header.sampler_rests.get() != 0 {
+            if header.woke.get() != 0 && header.sampler_rests.get() != 0 {
                 self.wake_sampler();
             }
         }
+    }
+
+    /// Does the work that is due while all VMs rest, and their followers with them.
+    fn tend(&self) {
+        hold(&self.writer).tend(&self.sampler);
+        self.write_out(None);
     }
 
     /// Takes one tick of every VM, for a recording that is ticked by hand. Returns how many calls
@@ -136,7 +152,7 @@ impl Recorder {
     /// Makes a round of the sampler on the calling thread.
     #[cfg(any(test, feature = "fuzzing"))]
     pub(crate) fn round(&self) {
-        hold(&self.sampler).round(self.plan.now(), 0);
+        hold(&self.sampler).round(self.plan.now(), 1, 0);
     }
 
     /// Drains `target` on the calling thread, unless the sink is far behind. Returns whether it did.
@@ -234,6 +250,6 @@ impl Recorder {
     }
 
     fn wake_sampler(&self) {
-        self.sampling_thread.get().inspect(|thread| thread.unpark());
+        hold(&self.sampler).timer.iter().for_each(Thread::unpark);
     }
 }

@@ -40,7 +40,7 @@ typedef struct opscope_perf opscope_perf;
 // The value that a label's key had before opscope_set_label. 0 restores nothing.
 typedef uint32_t opscope_saved_label;
 
-// As a rate: 10,000, or 1,000 when the process has a single CPU.
+// As a rate: 10,000 for ten seconds and 1,000 after, or 1,000 throughout when the process has a single CPU.
 #define OPSCOPE_DEFAULT_HZ 4294967295
 
 // The source text and operands of all code but what is marked as data are recorded.
@@ -148,8 +148,11 @@ typedef struct opscope_options {
   bool by_hand;
   // Whose source text and operands are recorded: one of the `OPSCOPE_SOURCE_` constants.
   size_t source;
+  // The most bytes that the file may take, from 1 MiB up, or 0 for no limit. Its oldest samples are
+  // dropped to stay within that. It needs a regular file, and cannot go with `gc`.
+  size_t keep;
   // Room for later members. Leave it zero.
-  size_t reserved[7];
+  size_t reserved[6];
 } opscope_options;
 
 // The values that a block's pc takes.
@@ -275,7 +278,8 @@ void opscope_profiler_free(opscope_profiler *profiler);
 // Samples with stacks, at the default rate.
 struct opscope_options opscope_default_options(void);
 
-// Gives the defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS`, `OPSCOPE_GC` and `OPSCOPE_SOURCE`.
+// Gives the defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS`, `OPSCOPE_GC`, `OPSCOPE_SOURCE` and
+// `OPSCOPE_KEEP`.
 enum opscope_status opscope_options_from_env(struct opscope_options *options);
 
 // Records the global profiler to the file that `OPSCOPE` names, with `opscope_options_from_env`.

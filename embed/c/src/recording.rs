@@ -10,7 +10,7 @@ use opscope_std::{Error, Profiler, Recording, Source};
 use crate::arguments::{given, string, unused};
 use crate::status::{Failure, Outcome, Status, bad, failed, free, guard, make};
 
-/// As a rate: 10,000, or 1,000 when the process has a single CPU.
+/// As a rate: 10,000 for ten seconds and 1,000 after, or 1,000 throughout when the process has a single CPU.
 pub const OPSCOPE_DEFAULT_HZ: u32 = 0xffff_ffff;
 
 /// The source text and operands of all code but what is marked as data are recorded.
@@ -43,8 +43,11 @@ pub struct Options {
     pub by_hand: bool,
     /// Whose source text and operands are recorded: one of the `OPSCOPE_SOURCE_` constants.
     pub source: usize,
+    /// The most bytes that the file may take, from 1 MiB up, or 0 for no limit. Its oldest samples are
+    /// dropped to stay within that. It needs a regular file, and cannot go with `gc`.
+    pub keep: usize,
     /// Room for later members. Leave it zero.
-    pub reserved: [usize; 7],
+    pub reserved: [usize; 6],
 }
 
 impl From<opscope_std::Options> for Options {
@@ -58,13 +61,14 @@ impl From<opscope_std::Options> for Options {
             gc,
             by_hand,
             source,
+            keep: options.keep.map_or(0, |bytes| bytes.try_into().unwrap_or(usize::MAX)),
             reserved: [0; _],
         }
     }
 }
 
 fn or_default(options: Option<&Options>) -> Outcome<opscope_std::Options> {
-    let Some(&Options { hz, stacks, counts, gc, by_hand, source, reserved }) = options else {
+    let Some(&Options { hz, stacks, counts, gc, by_hand, source, keep, reserved }) = options else {
         return Ok(opscope_std::Options::default());
     };
     unused(&reserved, "opscope_options")?;
@@ -73,12 +77,13 @@ fn or_default(options: Option<&Options>) -> Outcome<opscope_std::Options> {
         .iter()
         .find(|it| it.0 == source)
         .ok_or_else(|| bad("source is none of the OPSCOPE_SOURCE_ constants"))?;
-    Ok(opscope_std::Options { hz, stacks, counts, gc, by_hand, source, ..Default::default() })
+    let keep = (keep != 0).then_some(keep as u64);
+    Ok(opscope_std::Options { hz, stacks, counts, gc, by_hand, source, keep, ..Default::default() })
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        if let Error::Rate(_) = error { bad(error) } else { failed(error) }
+        if let Error::Rate(_) | Error::Keep(_) = error { bad(error) } else { failed(error) }
     }
 }
 
@@ -106,7 +111,8 @@ pub extern "C" fn opscope_default_options() -> Options {
     opscope_std::Options::default().into()
 }
 
-/// Gives the defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS`, `OPSCOPE_GC` and `OPSCOPE_SOURCE`.
+/// Gives the defaults, changed by `OPSCOPE_HZ`, `OPSCOPE_COUNTS`, `OPSCOPE_GC`, `OPSCOPE_SOURCE` and
+/// `OPSCOPE_KEEP`.
 #[unsafe(no_mangle)]
 pub extern "C" fn opscope_options_from_env(options: Option<&mut MaybeUninit<Options>>) -> Status {
     guard(|| {

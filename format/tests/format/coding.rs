@@ -241,7 +241,7 @@ proptest! {
         let read = Vec::from_iter(TickReader::samples(&packed).map(Result::unwrap));
         prop_assert_eq!(read.len(), written.len());
         for (read, tick) in read.into_iter().zip(written) {
-            prop_assert!(read.time.abs_diff(tick.time) <= 2);
+            prop_assert!(read.time.abs_diff(tick.time) <= 2 * u64::from(tick.period));
             prop_assert_eq!(Ticked { time: tick.time, ..read }, tick);
         }
     }

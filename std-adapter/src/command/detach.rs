@@ -25,7 +25,8 @@ pub(super) unsafe fn start(work: impl FnOnce() -> io::Result<()>) -> io::Result<
 
 /// In the recorder's process, starts recording to `file`, and lets go of the program's folder.
 pub(super) fn start_server(command: &Command, plan: Plan, file: File) -> io::Result<Server> {
-    let recorder = Recorder::new(plan, Box::new(FileSink::new(file)));
+    let sink = FileSink::new(file, &command.path, command.options.keep, false);
+    let recorder = Recorder::new(plan, Box::new(sink));
     let _ = std::env::set_current_dir("/");
     Server::start(recorder, command.forms, command.counters)
 }

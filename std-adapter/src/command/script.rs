@@ -81,7 +81,9 @@ fn run_recorder(
         ready.as_raw_fd(),
     ])?;
     // The script may move the file, or change directory.
-    let summarised = command.open_for_summary(&command.path);
+    let whole_path = std::path::absolute(&command.path)?;
+    let summarised =
+        command.open_for_summary(&whole_path).filter(|_| command.options.keep.is_none());
     let (pid, region) = (plan.process, Region::received(region)?);
     let (mut server, mut reception) =
         (detach::start_server(command, plan, file)?, Reception::new(listener));
@@ -99,6 +101,8 @@ fn run_recorder(
         false => reception.finish(&mut server, Some(&script)),
     };
     let header = script.region.header();
+    // A bounded file is replaced from time to time.
+    let summarised = summarised.or_else(|| command.open_for_summary(&whole_path));
     let mut summarised = summarised.map(|file| Watched(file, || header.progress.increment()));
     let recording =
         written.map(|()| summarised.as_mut().map(|file| file as _)).map_err(Error::Write);

@@ -32,20 +32,17 @@ pub(super) struct Balance {
     was_waiting: bool,
     /// The part of a waiting tick that is owed to the recording.
     credit: f32,
-    /// More ticks than this, missed in a row, mean that the whole process was stopped.
-    longest_gap: u64,
 }
 
 impl Balance {
-    pub(super) fn new(hz: u32) -> Self {
-        let (deliveries, longest_gap) = ([Delivery::FULL; 2], u64::from(hz / 10));
-        Self { deliveries, was_waiting: false, credit: 0.0, longest_gap }
+    pub(super) fn new() -> Self {
+        Self { deliveries: [Delivery::FULL; 2], was_waiting: false, credit: 0.0 }
     }
 
-    /// Whether to keep a tick that was taken after `missed` others.
+    /// Whether to keep a tick that was taken after a late sampler had `missed` others.
     pub(super) fn keeps(&mut self, waiting: bool, missed: u64) -> bool {
         let waited_throughout = std::mem::replace(&mut self.was_waiting, waiting) && waiting;
-        if (1..=self.longest_gap).contains(&missed) {
+        if missed != 0 {
             self.deliveries[usize::from(waited_throughout)].add(0.0, missed as f32);
         }
         self.deliveries[usize::from(waiting)].add(1.0, 1.0);
@@ -66,7 +63,7 @@ mod tests {
 
     /// The share of waiting that is read, of a true quarter, and how many waiting ticks are left out.
     fn read(running_rate: f32, waiting_rate: f32) -> (f64, u32) {
-        let (mut balance, mut random) = (Balance::new(10_000), fastrand::Rng::with_seed(3));
+        let (mut balance, mut random) = (Balance::new(), fastrand::Rng::with_seed(3));
         let (mut kept, mut missed, mut left_out) = ([0.0; 2], 0, 0);
         for period in 0..200_000 {
             let waiting = period % 400 >= 300;
@@ -92,12 +89,5 @@ mod tests {
     #[test]
     fn nothing_is_left_out_when_nothing_is_missed() {
         assert_eq!(read(1.0, 1.0), (0.25, 0));
-    }
-
-    #[test]
-    fn a_stopped_process_is_no_shortage_of_cpu() {
-        let mut balance = Balance::new(10_000);
-        assert!(balance.keeps(false, 50_000));
-        assert!((0..100).all(|_| balance.keeps(true, 0)));
     }
 }

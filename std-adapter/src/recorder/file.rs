@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
 use opscope_format::packet::MAGIC;
 
+use super::bound::Bound;
 use super::descriptor::Descriptor;
 use crate::error::Error;
 
@@ -15,30 +16,84 @@ use crate::error::Error;
 /// descriptors is about to open its own, and must find the lowest ones free.
 const REOPEN_AFTER: Duration = Duration::from_millis(50);
 
+/// A file that does not grow gets a new time of modification this often, for readers to see that its
+/// recorder is neither gone nor finishing.
+const TOUCH_INTERVAL: Duration = Duration::from_millis(200);
+
 /// A recording's file, which stays locked until this is dropped.
 pub(crate) struct FileSink {
     descriptor: Descriptor,
-    /// Where to find the file again if the program closes its descriptor.
+    /// Where to find the file again if the program closes its descriptor, unless it is no regular file.
     path: Option<PathBuf>,
+    is_guest: bool,
+    bound: Option<Bound>,
+    /// When it last showed readers that it is alive.
+    touched: Instant,
 }
 
 impl FileSink {
-    /// A sink for a recorder that has its descriptors to itself.
-    #[cfg(target_os = "linux")]
-    pub(crate) fn new(file: File) -> Self {
-        Self { descriptor: Descriptor::new(file, false), path: None }
+    /// A sink for `file`, which is at `path` and may take `keep` bytes. With `is_guest`, the recorder
+    /// shares its descriptors with the program.
+    pub(crate) fn new(file: File, path: &Path, keep: Option<u64>, is_guest: bool) -> Self {
+        let path = path.canonicalize().ok().filter(|path| path.is_file());
+        let (descriptor, bound) = (Descriptor::new(file, is_guest), keep.map(Bound::new));
+        Self { descriptor, path, is_guest, bound, touched: Instant::now() }
     }
 
-    /// A sink for a recorder on the program's threads. `file` is at `path`.
-    pub(crate) fn guest(file: File, path: &Path) -> Self {
-        let path = path.canonicalize().ok().filter(|path| path.is_file());
-        Self { descriptor: Descriptor::new(file, true), path }
+    /// Calls `work` on the file, which is opened again if the program has closed its descriptor.
+    fn with_file<T>(&mut self, work: impl Fn(&File) -> io::Result<T>) -> io::Result<T> {
+        if let Some(file) = self.descriptor.get() {
+            match work(file) {
+                // The program may have closed it since the check.
+                Err(_) if self.descriptor.get().is_none() => {}
+                outcome => return outcome,
+            }
+        }
+        let lost =
+            || io::Error::other("the program closed its descriptor, and it cannot be opened again");
+        work(self.reopen().and_then(|()| self.descriptor.get()).ok_or_else(lost)?)
+    }
+
+    /// Replaces the file by one without its oldest segments, if it has no room for `more` bytes.
+    ///
+    /// A reader that has the old file open reads on in that, and sees no change.
+    fn make_room(&mut self, more: usize) -> io::Result<()> {
+        let Some((mut bound, path)) =
+            self.bound.filter(|it| it.is_reached(more)).zip(self.path.clone())
+        else {
+            return Ok(());
+        };
+        let Some(kept) = self.with_file(|file| bound.choose(file))? else {
+            bound.postpone();
+            self.bound = Some(bound);
+            return Ok(());
+        };
+        let beside = path.with_added_extension(format!("{:x}", fastrand::u64(..)));
+        let new =
+            Descriptor::new(for_owner().read(true).create_new(true).open(&beside)?, self.is_guest);
+        let replace = |old: &File| {
+            let mut new = new.get().ok_or(io::ErrorKind::BrokenPipe)?;
+            let _ = (new.try_lock(), new.set_permissions(old.metadata()?.permissions()));
+            new.rewind()?;
+            let length = kept.copy(old, &mut new)?;
+            // A file that someone has moved away is theirs, and the recording goes on at its own path.
+            if path.exists() && !is_still_at(old, &path) {
+                return Err(io::Error::other("another file has taken its path"));
+            }
+            fs::rename(&beside, &path).map(|()| length)
+        };
+        let length = self.with_file(replace).inspect_err(|_| _ = fs::remove_file(&beside))?;
+        self.descriptor.get().map(File::unlock);
+        (self.descriptor, self.bound) = (new, Some(bound.restarted(length)));
+        Ok(())
     }
 
     fn reopen(&mut self) -> Option<()> {
-        let path = self.path.as_ref()?;
+        let path = self.path.as_ref().filter(|_| self.is_guest)?;
         std::thread::sleep(REOPEN_AFTER);
-        let file = path.is_file().then(|| OpenOptions::new().append(true).open(path).ok())??;
+        let file = path
+            .is_file()
+            .then(|| OpenOptions::new().read(true).append(true).open(path).ok())??;
         self.descriptor.replace(file)?;
         let _ = self.descriptor.get()?.try_lock();
         Some(())
@@ -47,19 +102,18 @@ impl FileSink {
 
 impl Write for FileSink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if let Some(mut file) = self.descriptor.get() {
-            match file.write(bytes) {
-                // The program may have closed it since the check.
-                Err(_) if self.descriptor.get().is_none() => {}
-                outcome => return outcome,
-            }
-        }
-        let lost =
-            || io::Error::other("the program closed its descriptor, and it cannot be opened again");
-        self.reopen().and_then(|()| self.descriptor.get()).ok_or_else(lost)?.write(bytes)
+        self.make_room(bytes.len())?;
+        let written = self.with_file(|mut file| file.write(bytes))?;
+        self.bound.iter_mut().for_each(|bound| bound.grow(written));
+        self.touched = Instant::now();
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
+        if self.path.is_some() && self.touched.elapsed() >= TOUCH_INTERVAL {
+            self.touched = Instant::now();
+            self.descriptor.get().map(|file| file.set_modified(SystemTime::now()));
+        }
         Ok(())
     }
 }
@@ -91,10 +145,7 @@ pub fn expand(path: &Path) -> PathBuf {
 /// is kept as `.old`; one that is being written, or any other file, is refused.
 pub fn create(path: &Path) -> Result<File, Error> {
     let failed = |error| Error::Create(path.to_owned(), error);
-    let mut options = OpenOptions::new();
-    options.write(true);
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut options = for_owner();
     let (path, _earlier) = match fs::metadata(path) {
         Err(_) => (path.to_owned(), None),
         // A pipe or a device holds nothing to lose, and opening a folder fails.
@@ -105,12 +156,33 @@ pub fn create(path: &Path) -> Result<File, Error> {
             (path, Some(earlier))
         }
     };
-    let file = options.create_new(true).open(&path).map_err(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists if path.exists() => Error::Busy(path.clone()),
-        _ => failed(error),
-    })?;
+    let file =
+        options.read(true).create_new(true).open(&path).map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists if path.exists() => Error::Busy(path.clone()),
+            _ => failed(error),
+        })?;
     lock(&file, &path)?;
     Ok(file)
+}
+
+/// [`create`], for a recording that may take `keep` bytes.
+pub(crate) fn create_bounded(path: &Path, keep: Option<u64>) -> Result<File, Error> {
+    if keep.is_some() && path.exists() && !path.is_file() {
+        return Err(Error::Keep(NO_REGULAR_FILE));
+    }
+    create(path)
+}
+
+/// Why a pipe, a device or an embedder's sink cannot be bounded.
+pub(crate) const NO_REGULAR_FILE: &str = "its output is not a regular file";
+
+/// Opens for writing, and lets only the owner read a new file, since it holds source.
+fn for_owner() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.write(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
 }
 
 /// Clears `path`, and returns its file, locked, so that a rival cannot move the new one aside too.

@@ -6,12 +6,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::thread::Thread;
 
 use opscope_format::record;
 use rustc_hash::FxHashMap;
 
 use super::journal::{Damaged, Event, Reader};
-use super::subject::{Batch, Round, Subject};
+use super::subject::{Batch, Pace, Round, Subject};
 use super::target::Target;
 use super::watch::Threads;
 use crate::options::Plan;
@@ -34,10 +35,22 @@ pub(super) struct Sampler {
     processes: BTreeMap<u32, Sampled>,
     /// How many more ticks may wait for the writer.
     room: usize,
+    rest: Rest,
+    /// The thread that makes the rounds, if there is one.
+    pub(super) timer: Option<Thread>,
     /// The rounds that were made by hand.
     pub(super) rounds: u64,
     /// When sampling ended, and the CPU time of its thread.
     pub(super) ended: Option<(u64, Option<u64>)>,
+}
+
+/// Whether the sampler has lowered its rate because no VM is at work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rest {
+    None,
+    Lasts,
+    /// It ended at this time, in nanoseconds since the recording began, and no round has come since.
+    Ended(u64),
 }
 
 /// The VMs of one process.
@@ -59,10 +72,19 @@ struct Sampled {
 impl Sampler {
     pub(super) fn new(plan: &Plan) -> Self {
         let processes = BTreeMap::new();
-        Self { plan: plan.clone(), processes, room: MOST_WAITING, rounds: 0, ended: None }
+        Self {
+            plan: plan.clone(),
+            processes,
+            room: MOST_WAITING,
+            rest: Rest::None,
+            timer: None,
+            rounds: 0,
+            ended: None,
+        }
     }
 
     pub(super) fn add(&mut self, target: &Target) {
+        self.end_rest(self.plan.now());
         let mut process = Sampled {
             region: target.region.clone(),
             rosters: Default::default(),
@@ -78,56 +100,101 @@ impl Sampler {
         self.processes.insert(target.number, process);
     }
 
-    /// Ticks each VM that is not paused, after `missed` rounds that were not made. `now` is in
-    /// nanoseconds since the recording began. Returns whether there was any such VM.
-    pub(super) fn round(&mut self, now: u64, missed: u64) -> bool {
-        self.tick_all(now, self.plan.period_at(now), missed)
+    /// Ticks each VM that is not paused for `stride` base periods, after `missed` that had no round.
+    /// `now` is in nanoseconds since the recording began. Returns whether any VM is at work.
+    pub(super) fn round(&mut self, now: u64, stride: u32, missed: u64) -> bool {
+        if self.rest != Rest::Lasts {
+            self.rest = Rest::None;
+        }
+        let pace = if self.rest == Rest::Lasts { Pace::Resting } else { Pace::Full };
+        let (period, stacks) = (self.plan.period_at(now), self.plan.options.stacks);
+        self.tick_all(Round { now, period, stride, missed, pace, stacks })
     }
 
     pub(super) fn round_by_hand(&mut self) -> u64 {
         if self.ended.is_none() {
-            self.tick_all(0, self.rounds, 0);
+            let (period, stacks) = (self.rounds, self.plan.options.stacks);
+            self.tick_all(Round {
+                now: 0,
+                period,
+                stride: 1,
+                missed: 0,
+                pace: Pace::ByHand,
+                stacks,
+            });
             self.rounds += 1;
         }
         self.rounds
     }
 
-    fn tick_all(&mut self, now: u64, period: u64, missed: u64) -> bool {
-        let Self { plan, room, .. } = self;
-        let (by_hand, stacks) = (plan.options.by_hand, plan.options.stacks);
-        let mut round = Round { now, period, missed, by_hand, stacks, room };
-        let mut sampled = false;
+    fn tick_all(&mut self, round: Round) -> bool {
+        let mut works = false;
         for process in self.processes.values_mut() {
-            process.update(plan);
+            process.update(&self.plan);
             for subject in &mut process.subjects {
-                sampled |= subject.tick(
-                    process.region.arena(subject.shard),
-                    &mut process.threads,
-                    &mut round,
-                );
+                let arena = process.region.arena(subject.shard);
+                works |= subject.tick(arena, &mut process.threads, round, &mut self.room);
             }
         }
-        sampled
+        works
     }
 
-    /// Tells the programs whether to ring their bells when there is something to sample again.
-    pub(super) fn set_resting(&self, resting: bool) {
-        for process in self.processes.values() {
-            process.region.header().sampler_rests.set(resting.into());
+    pub(super) fn rest(&self) -> Rest {
+        self.rest
+    }
+
+    /// Asks the programs to ring their bells when a VM gets to work. The next round begins the rest.
+    pub(super) fn begin_rest(&mut self) {
+        self.rest = Rest::Lasts;
+        for header in self.processes.values().map(|process| process.region.header()) {
+            header.woke.set(0);
+            header.sampler_rests.set(1);
         }
+    }
+
+    /// During a rest, the time when the first VM got back to work, if one has.
+    pub(super) fn woken_at(&self) -> Option<u64> {
+        let processes = self.processes.values().filter(|_| self.rest == Rest::Lasts);
+        let stamps = processes.map(|process| process.region.header().woke.get());
+        let first = stamps.filter(|&stamp| stamp != 0).min()?;
+        Some(self.plan.since_start(first).min(self.plan.now()))
+    }
+
+    /// Ends any rest, which lasted until the time `until` unless a VM woke earlier.
+    pub(super) fn end_rest(&mut self, until: u64) {
+        if self.rest != Rest::Lasts {
+            return;
+        }
+        let until = self.woken_at().map_or(until, |woken| woken.min(until));
+        for process in self.processes.values_mut() {
+            process.subjects.iter_mut().for_each(|it| it.end_rest(self.plan.period_at(until)));
+            process.region.header().sampler_rests.set(0);
+            // Its writer sleeps long during a rest.
+            process.region.header().bell.ring();
+        }
+        self.rest = Rest::Ended(until);
+        self.timer.iter().for_each(Thread::unpark);
     }
 
     /// The ticks of a process that are ready for the writer.
     pub(super) fn take(&mut self, number: u32) -> Result<Vec<Batch>, Damaged> {
+        // A VM that has woken has answered the last tick of its rest, which must be complete by now.
+        self.woken_at().into_iter().for_each(|time| self.end_rest(time));
         let Some(process) = self.processes.get_mut(&number) else { return Ok(Vec::new()) };
         process.update(&self.plan);
         let mut batches = std::mem::take(&mut process.left);
         let now = self.plan.is_timed().then(|| self.plan.now());
-        let idle_ticks = now
+        let idle_periods = now
             .map_or(0, |_| u64::from(self.plan.hz) * process.subjects.len() as u64 / IDLE_BATCHES);
         let patience = if self.room > MOST_WAITING / 2 { PATIENCE } else { 0 };
         let take = |subject: &mut Subject| {
-            subject.take(process.region.arena(subject.shard), now, idle_ticks, patience)
+            subject.take(
+                process.region.arena(subject.shard),
+                now,
+                idle_periods,
+                patience,
+                &mut self.room,
+            )
         };
         batches.extend(process.subjects.iter_mut().filter_map(take));
         self.room += std::mem::take(&mut process.dropped);
@@ -151,7 +218,7 @@ impl Sampler {
     /// Takes no more ticks at all. `cpu` is the CPU time that the sampling thread has used.
     pub(super) fn stop_all(&mut self, cpu: Option<u64>) {
         self.ended.get_or_insert((self.plan.now(), cpu));
-        self.set_resting(false);
+        self.end_rest(self.plan.now());
         self.processes.values_mut().for_each(|process| process.stop(&self.plan));
     }
 
@@ -217,17 +284,13 @@ impl Sampled {
             0 => plan.now(),
             time => plan.since_start(time).min(plan.now()),
         };
-        let batch =
-            subject.leave(seat.paused.get() != 0, plan.is_timed().then(|| plan.period_at(left)));
+        let end = plan.is_timed().then(|| (plan.period_at(left), plan.stride_at(left)));
+        let batch = subject.leave(seat.paused.get() != 0, end);
         match self.left.get_mut(MOST_LEFT) {
             // The ticks of further VMs count as missed, for the last that is kept.
             Some(last) => {
                 last.missed += batch.missed
-                    + batch
-                        .ticks
-                        .iter()
-                        .map(|it| it.tick.count + u64::from(it.covered))
-                        .sum::<u64>();
+                    + batch.ticks.iter().map(|it| it.periods + u64::from(it.covered)).sum::<u64>();
                 self.dropped += batch.ticks.len();
             }
             None if batch.ticks.is_empty() && batch.missed == 0 => {}

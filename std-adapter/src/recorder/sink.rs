@@ -23,11 +23,12 @@ impl Sink {
     }
 
     /// Writes the bytes that `take` gives. Taking them under the sink's lock keeps them in order.
-    /// `progress` is called after each call of the embedder's sink.
+    /// `progress` is called after each call of the embedder's sink, which is flushed even if there are
+    /// no bytes.
     pub(super) fn write(&self, take: impl FnOnce() -> Vec<u8>, progress: impl Fn()) {
         let mut output = hold(&self.output);
         let bytes = take();
-        let (Ok(sink), false) = (&mut *output, bytes.is_empty()) else { return };
+        let Ok(sink) = &mut *output else { return };
         let outcome = catch_unwind(AssertUnwindSafe(|| self.write_all(sink, &bytes, progress)));
         if let Err(error) = outcome.unwrap_or_else(|_| Err(io::Error::other("its sink panicked"))) {
             *output = Err(error);

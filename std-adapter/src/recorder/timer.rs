@@ -5,18 +5,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use super::sampler::Sampler;
+use super::sampler::{Rest, Sampler};
 use crate::options::{Plan, has_spare_cpu};
 use crate::system::{self, hold};
 
 /// Above this rate a sleeping thread wakes too late for too many ticks.
 const MAX_SLEEPING_HZ: u32 = 12_500;
 
-/// After so many nanoseconds with nothing to sample, the thread rests. Resting at once would make
-/// each `resume` in a busy loop a system call, and its first tick late.
+/// After so many nanoseconds in which no VM was at work, the sampler rests. Resting at once would cost
+/// a busy server a system call for each request.
 const LINGER: u64 = 100_000_000;
-/// A resting thread looks this often, in case the writer that should wake it is held up.
-const REST: Duration = Duration::from_millis(50);
+/// The mean nanoseconds between rounds at rest: at first, and once it has lasted [`LONG_REST`].
+const RESTING_PERIODS: [u64; 2] = [10_000_000, 50_000_000];
+const LONG_REST: u64 = 1_000_000_000;
+/// About the nanoseconds that a VM's call needs to wake the sampler.
+const WAKING: u64 = 300_000;
 
 /// Deadlines, in nanoseconds since the recording began.
 ///
@@ -29,8 +32,7 @@ struct Schedule {
 }
 
 impl Schedule {
-    fn new(hz: u32, now: u64, mut random: fastrand::Rng) -> Self {
-        let period = 1_000_000_000 / u64::from(hz);
+    fn new(period: u64, now: u64, mut random: fastrand::Rng) -> Self {
         Self { period, deadline: now + random.u64(..period), random }
     }
 
@@ -51,41 +53,104 @@ impl Schedule {
 
 /// Makes rounds until `stopping`, and returns the CPU time that this took.
 pub(super) fn run(plan: &Plan, sampler: &Mutex<Sampler>, stopping: &AtomicBool) -> Option<u64> {
-    let spin = plan.hz > MAX_SLEEPING_HZ && has_spare_cpu();
-    let (mut last_sampled, mut resting) = (plan.now(), false);
-    let mut schedule = Schedule::new(plan.hz, last_sampled, fastrand::Rng::new());
-    let mut not_before = 0;
-    loop {
-        let mut now = plan.now();
-        while let Some(left @ 1..) = schedule.deadline.max(not_before).checked_sub(now)
-            && !stopping.load(Ordering::Relaxed)
-        {
-            if spin {
-                std::hint::spin_loop();
-            } else {
-                thread::park_timeout(Duration::from_nanos(left));
+    let mut timer = Timer { plan, sampler, stopping, random: fastrand::Rng::new() };
+    hold(sampler).timer = Some(thread::current());
+    let mut missed = Some(0);
+    while let Some(late) = missed {
+        missed = timer.work(late).and_then(|last_round| timer.rest(last_round));
+    }
+    system::cpu_time()
+}
+
+/// Each method gives `None` once the recording stops. Times are nanoseconds since it began.
+struct Timer<'a> {
+    plan: &'a Plan,
+    sampler: &'a Mutex<Sampler>,
+    stopping: &'a AtomicBool,
+    random: fastrand::Rng,
+}
+
+impl Timer<'_> {
+    /// Makes rounds at the full rate, after `missed` base periods without. Returns the time of the
+    /// round that has begun a rest.
+    fn work(&mut self, mut missed: u64) -> Option<u64> {
+        let plan = self.plan;
+        let spin = plan.hz > MAX_SLEEPING_HZ && has_spare_cpu();
+        let (mut last_worked, mut not_before) = (plan.now(), 0);
+        let mut stride = plan.stride_at(last_worked);
+        let mut schedule =
+            Schedule::new(plan.period() * u64::from(stride), last_worked, self.random.fork());
+        loop {
+            let now = self.wait_until(schedule.deadline.max(not_before), spin, || false)?;
+            let mut sampler = hold(self.sampler);
+            let may_rest = now - last_worked >= LINGER && schedule.period <= RESTING_PERIODS[0];
+            if may_rest {
+                sampler.begin_rest();
             }
-            now = plan.now();
+            missed += schedule.advance(now) * u64::from(stride);
+            if sampler.round(now, stride, std::mem::take(&mut missed)) {
+                sampler.end_rest(now);
+                last_worked = now;
+            } else if may_rest {
+                return Some(now);
+            }
+            drop(sampler);
+            if std::mem::replace(&mut stride, plan.stride_at(now)) != stride {
+                schedule = Schedule::new(plan.period() * u64::from(stride), now, schedule.random);
+            }
+            // However many VMs a round has, the writer gets its turn at the lock.
+            let after = plan.now();
+            not_before = after + (after - now).min(schedule.period / 4);
         }
-        if stopping.load(Ordering::Relaxed) {
-            return system::cpu_time();
+    }
+
+    /// Makes rounds at a low rate until a VM is at work. Returns the base periods for which it has been.
+    ///
+    /// A VM with safepoints wakes the sampler, so its rest gets its exact length. Each tick stands for the
+    /// time since the last. That keeps the true share of work which is over before the sampler wakes,
+    /// and of a VM that has no safepoints.
+    fn rest(&mut self, began: u64) -> Option<u64> {
+        let (plan, mut last) = (self.plan, began);
+        loop {
+            let mean = RESTING_PERIODS[usize::from(last - began >= LONG_REST)];
+            let deadline = last + (mean / 2 + self.random.u64(..=mean)).max(plan.period());
+            let is_over =
+                |sampler: &Sampler| sampler.rest() != Rest::Lasts || sampler.woken_at().is_some();
+            let now = self.wait_until(deadline, false, || is_over(&hold(self.sampler)))?;
+            let mut sampler = hold(self.sampler);
+            let woken = sampler.woken_at();
+            if sampler.rest() == Rest::Lasts
+                && now >= deadline
+                && woken.is_none_or(|at| now < at + WAKING)
+            {
+                // A round that is this late tells of a stopped process, whose time no tick stands for.
+                let start = if now - deadline > LINGER { now - mean } else { last };
+                let [before, start, end] = [last, start, now].map(|time| plan.period_at(time));
+                let works = sampler.round(now, (end - start).max(1) as u32, start - before);
+                last = now;
+                if !works && woken.is_none() {
+                    continue;
+                }
+            }
+            sampler.end_rest(now);
+            let Rest::Ended(until) = sampler.rest() else { return Some(0) };
+            return Some(plan.period_at(now).saturating_sub(plan.period_at(until.max(last))));
         }
-        let mut locked = hold(sampler);
-        if locked.round(now, schedule.advance(now)) {
-            last_sampled = now;
-        }
-        let was_resting = std::mem::replace(&mut resting, now - last_sampled >= LINGER);
-        if resting != was_resting {
-            locked.set_resting(resting);
-        }
-        drop(locked);
-        // However many VMs a round has, the writer gets its turn at the lock.
-        let after = plan.now();
-        not_before = after + (after - now).min(schedule.period / 4);
-        // The round after the programs were told has found any VM that came too early to ring.
-        if resting && was_resting {
-            thread::park_timeout(REST);
-            schedule = Schedule::new(plan.hz, plan.now(), schedule.random);
+    }
+
+    /// Waits for `deadline`, or until the thread is woken and `is_over`, and returns the time.
+    fn wait_until(&self, deadline: u64, spin: bool, is_over: impl Fn() -> bool) -> Option<u64> {
+        loop {
+            let now = self.plan.now();
+            if self.stopping.load(Ordering::Relaxed) {
+                return None;
+            }
+            match deadline.saturating_sub(now) {
+                0 => return Some(now),
+                _ if spin => std::hint::spin_loop(),
+                _ if is_over() => return Some(now),
+                left => thread::park_timeout(Duration::from_nanos(left)),
+            }
         }
     }
 }
@@ -95,7 +160,7 @@ mod tests {
     use super::*;
 
     fn schedule() -> Schedule {
-        Schedule::new(10_000, 0, fastrand::Rng::with_seed(7))
+        Schedule::new(100_000, 0, fastrand::Rng::with_seed(7))
     }
 
     #[test]

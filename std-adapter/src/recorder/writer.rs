@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use opscope_format::record::{self, Encode, Ending};
 
-use super::sampler::Sampler;
+use super::sampler::{Rest, Sampler};
 use super::target::Target;
 use crate::options::Plan;
 use crate::system::{self, hold};
@@ -24,20 +24,19 @@ use run::Run;
 
 /// Nanoseconds between flushes: about the most that a recorder's own death can cost.
 const FLUSH_INTERVAL: u64 = 190_000_000;
+/// The same while all VMs rest, when a flush would hold little but its own headers.
+const RESTING_FLUSH_INTERVAL: u64 = 5_000_000_000;
 /// So many ticks and walks are flushed at once, without waiting for that time.
 const FLUSHED_SAMPLES: usize = 1 << 16;
-/// A segment ends after this many nanoseconds, or once it has this many stacks and label sets.
-const SEGMENT_LENGTH: u64 = 60_000_000_000;
-const SEGMENT_STACKS: usize = 1 << 18;
 /// With more bytes of packets than this, the sink is far behind.
 const BACKED_UP: usize = 16 << 20;
 
 pub(super) struct Writer {
     run: Run,
     processes: BTreeMap<u32, Process>,
-    /// When it last flushed, and when the segment began.
+    /// When it last flushed, and whether any VM has been at work since.
     flushed: u64,
-    segment_began: u64,
+    has_news: bool,
     /// The CPU time that it has used, on whichever threads.
     cpu: Option<u64>,
     /// Whether the region of a program that runs this very recorder made no sense.
@@ -52,6 +51,8 @@ pub(super) struct Drained {
     /// The most GC words that one VM had.
     pub(super) heap_words: usize,
     pub(super) until_flush: Duration,
+    /// Whether all VMs rest, and all that they did before has been flushed.
+    pub(super) is_resting: bool,
 }
 
 impl Writer {
@@ -62,7 +63,7 @@ impl Writer {
             run,
             processes: BTreeMap::new(),
             flushed: 0,
-            segment_began: 0,
+            has_news: true,
             cpu: Some(0),
             is_damaged: false,
             last_packets: None,
@@ -91,33 +92,46 @@ impl Writer {
     /// process is followed no more.
     pub(super) fn drain(&mut self, number: u32, sampler: &Mutex<Sampler>) -> Option<Drained> {
         self.timed(|writer| {
-            let Ok(heap_words) = writer.processes.get_mut(&number)?.drain(&mut writer.run, sampler)
-            else {
-                writer.remove(number, Some(Ending::Damaged), sampler);
-                return None;
-            };
-            let now = writer.run.plan.now();
-            let is_full =
-                writer.run.out.encoder.stacks() + writer.run.labels.len() >= SEGMENT_STACKS;
-            let segment_is_over = is_full || now >= writer.segment_began + SEGMENT_LENGTH;
-            if segment_is_over
-                || now >= writer.flushed + FLUSH_INTERVAL
-                || writer.run.unflushed >= FLUSHED_SAMPLES
-            {
-                writer.flush_with(segment_is_over, sampler);
-            }
-            if segment_is_over {
-                writer.segment_began = now;
-                writer.run.next_segment(now);
-                writer
-                    .processes
-                    .values_mut()
-                    .for_each(|process| process.define_again(&mut writer.run));
-            }
-            let until_flush =
-                Duration::from_nanos((writer.flushed + FLUSH_INTERVAL).saturating_sub(now));
-            Some(Drained { heap_words, until_flush })
+            let heap_words = writer.drain_one(number, sampler)?;
+            let until_flush = writer.flush_if_due(sampler);
+            Some(Drained { heap_words, until_flush, is_resting: !writer.has_news })
         })
+    }
+
+    /// Flushes if that is due.
+    pub(super) fn tend(&mut self, sampler: &Mutex<Sampler>) {
+        self.timed(|writer| writer.flush_if_due(sampler));
+    }
+
+    fn drain_one(&mut self, number: u32, sampler: &Mutex<Sampler>) -> Option<usize> {
+        let drained = self.processes.get_mut(&number)?.drain(&mut self.run, sampler);
+        self.has_news |=
+            drained.as_ref().is_ok_and(|&words| words != 0) || hold(sampler).rest() != Rest::Lasts;
+        drained.map_err(|_| self.remove(number, Some(Ending::Damaged), sampler)).ok()
+    }
+
+    /// Flushes, and starts a new segment, if those are due. Returns the time until the next flush.
+    fn flush_if_due(&mut self, sampler: &Mutex<Sampler>) -> Duration {
+        let now = self.run.plan.now();
+        let due =
+            self.flushed + if self.has_news { FLUSH_INTERVAL } else { RESTING_FLUSH_INTERVAL };
+        let segment_is_over = self.run.segment_is_over(now);
+        if !segment_is_over && now < due && self.run.unflushed < FLUSHED_SAMPLES {
+            return Duration::from_nanos(due - now);
+        }
+        if !self.has_news {
+            // Their own followers are asleep.
+            for number in Vec::from_iter(self.processes.keys().copied()) {
+                self.drain_one(number, sampler);
+            }
+        }
+        self.flush_with(segment_is_over, sampler);
+        self.has_news = !self.processes.is_empty() && hold(sampler).rest() != Rest::Lasts;
+        if segment_is_over {
+            self.run.next_segment(now);
+            self.processes.values_mut().for_each(|process| process.define_again(&mut self.run));
+        }
+        Duration::from_nanos(FLUSH_INTERVAL)
     }
 
     /// Makes packets of all that has been drained, and of all counts.
@@ -146,6 +160,7 @@ impl Writer {
     ) {
         let Some(mut process) = self.processes.remove(&number) else { return };
         let time = self.run.plan.now();
+        self.has_news = true;
         hold(sampler).stop(number);
         // The first drain may only learn of a ring, which the second then reads.
         if ending != Some(Ending::Damaged)
@@ -193,7 +208,7 @@ impl Writer {
 
     /// The packets that are ready for the sink.
     pub(super) fn take_packets(&mut self) -> Vec<u8> {
-        let packets = self.run.out.encoder.take();
+        let packets = self.run.take_packets();
         self.last_packets.as_mut().map_or(packets, std::mem::take)
     }
 

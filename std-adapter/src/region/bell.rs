@@ -20,12 +20,12 @@ impl Bell {
         }
     }
 
-    /// Waits until the bell rings, for `limit` at most.
-    pub(crate) fn wait(&self, limit: Duration) {
+    /// Waits until the bell rings, for `limit` at most, and returns whether it has.
+    pub(crate) fn wait(&self, limit: Duration) -> bool {
         if self.0.load(Ordering::Relaxed) == 0 {
             self.sleep(limit);
         }
-        self.0.store(0, Ordering::Relaxed);
+        self.0.swap(0, Ordering::Relaxed) != 0
     }
 
     #[cfg(target_os = "linux")]

@@ -123,8 +123,10 @@ pub(crate) struct Header {
     /// The thread of a recorder in another process that stands for its life, or 0. The kernel sets
     /// [`Header::RECORDER_GONE`] in it when that process ends.
     pub(crate) recorder: Number<u32>,
-    /// Whether the sampler has nothing to sample, and wants the bell rung when that changes.
+    /// Whether the sampler has lowered its rate, and wants the bell rung when a VM gets to work.
     pub(crate) sampler_rests: Number<u32>,
+    /// When a VM did, by [`system::now`](crate::system::now), or 0.
+    pub(crate) woke: Number<u64>,
     /// Whether the process has called `exit`.
     pub(crate) exiting: Published,
     /// Whether the recorder has done all that the exiting process waits for.

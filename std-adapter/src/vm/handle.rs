@@ -160,9 +160,11 @@ impl Vm {
         self.entry.shard.lock().name(self.entry.at, Attachment::Name(number), number, name);
     }
 
+    /// Brings a resting sampler back to its full rate.
     #[inline]
-    fn wake_sampler(&self) {
-        if self.header.sampler_rests.get() != 0 {
+    pub(super) fn wake_sampler(&self) {
+        if self.header.sampler_rests.get() != 0 && self.header.woke.get() == 0 {
+            self.header.woke.set(system::now());
             self.header.bell.ring();
         }
     }

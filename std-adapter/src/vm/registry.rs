@@ -191,6 +191,7 @@ impl Registry {
         header
             .lost_entries
             .set(shards.iter().fold(0, |sum, it| it.state.lost_handles.saturating_add(sum)));
+        header.sampler_rests.set(0);
         header.unrecorded_children.set(0);
         header.announced_children.set(0);
         self.renew_patience();

@@ -16,13 +16,15 @@ impl Vm {
     /// Answers the ticks since the last walk with the frames that `walk` gives, innermost first.
     ///
     /// Call it when [`walk_requested`](opscope_core::Vm::walk_requested), which is to be checked
-    /// before each change to the stack. A recording's start and stop raise a request too.
+    /// before each change to the stack. A recording's start and stop raise a request too, and so
+    /// does a sampler that lowers its rate, to learn when the VM is back at work.
     #[cold]
     pub fn walk(&self, walk: impl FnOnce(&mut Frames<'_>)) {
         if !ENABLED {
             return;
         }
         let requests = self.take_requests();
+        self.wake_sampler();
         self.poll();
         self.bind_thread();
         if !self.wants.get().contains(Wants::STACKS) || requests.0 == requests.1 {

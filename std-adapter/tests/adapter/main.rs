@@ -2,6 +2,8 @@
 
 #![cfg(not(feature = "off"))]
 
+#[cfg(unix)]
+mod bound;
 mod child;
 #[cfg(target_os = "linux")]
 mod clock;
@@ -12,6 +14,8 @@ mod labels;
 mod lifetime;
 #[cfg(target_os = "linux")]
 mod process;
+#[cfg(target_os = "linux")]
+mod rates;
 mod rig;
 mod samples;
 mod sinks;

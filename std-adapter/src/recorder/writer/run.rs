@@ -7,10 +7,20 @@ use super::labels::SegmentLabels;
 use crate::describing::Transcript;
 use crate::options::Plan;
 
+/// A segment ends once it has lasted so many nanoseconds and has so many bytes. The second keeps a
+/// server at rest from writing little but repeated definitions.
+const SEGMENT_LENGTH: u64 = 60_000_000_000;
+const SEGMENT_BYTES: u64 = 128 << 10;
+/// It also ends once it has so many stacks and label sets, which bounds the writer's memory.
+const SEGMENT_STACKS: usize = 1 << 18;
+
 pub(super) struct Run {
     pub(super) plan: Plan,
     pub(super) out: Transcript,
     pub(super) segment: u32,
+    /// When the segment began, and how many of its bytes have been taken.
+    segment_began: u64,
+    segment_bytes: u64,
     pub(super) labels: SegmentLabels,
     /// The last numbers that a VM and a space got.
     pub(super) last_vm: u32,
@@ -31,6 +41,8 @@ impl Run {
             plan,
             out,
             segment: 0,
+            segment_began: 0,
+            segment_bytes: 0,
             labels: SegmentLabels::default(),
             last_vm: 0,
             last_space: 0,
@@ -43,7 +55,29 @@ impl Run {
         run
     }
 
+    /// The packets that have been closed.
+    pub(super) fn take_packets(&mut self) -> Vec<u8> {
+        let packets = self.out.encoder.take();
+        self.segment_bytes = self.segment_bytes.wrapping_add(packets.len() as u64);
+        packets
+    }
+
+    pub(super) fn segment_is_over(&self, now: u64) -> bool {
+        let age = now.saturating_sub(self.segment_began);
+        let bytes = self.segment_bytes.wrapping_add(self.out.encoder.pending() as u64);
+        let fills_its_share = |keep| bytes >= keep / if age >= 1_000_000_000 { 8 } else { 5 };
+        age >= SEGMENT_LENGTH && bytes >= SEGMENT_BYTES
+            || self.out.encoder.stacks() + self.labels.len() >= SEGMENT_STACKS
+            || self.plan.options.keep.is_some_and(fills_its_share)
+    }
+
     pub(super) fn next_segment(&mut self, time: u64) {
+        // The packets that wait are the last segment's.
+        (self.segment_began, self.segment_bytes) =
+            (time, (self.out.encoder.pending() as u64).wrapping_neg());
+        if self.plan.options.keep.is_some() {
+            self.out.forget_unused_files();
+        }
         self.segment = self.segment.wrapping_add(1);
         self.labels = SegmentLabels::default();
         self.begin(time);
@@ -64,6 +98,9 @@ impl Run {
             process,
             program,
         });
+        if let Some(bytes) = self.plan.options.keep {
+            self.out.encoder.put(record::Bounded { bytes });
+        }
     }
 
     /// Tells how many ticks have come by hand, if a reader needs that to know their rate.
