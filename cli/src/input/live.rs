@@ -14,16 +14,18 @@ use std::time::{Duration, Instant, SystemTime};
 /// too.
 pub fn wait_for_recorder(path: &Path) {
     const LIMIT: Duration = Duration::from_secs(5);
-    /// A recorder has seen its program's end by then, so that any later write is its last.
-    const NOTICED: Duration = Duration::from_millis(100);
-    /// It unlocks the file so soon after that write.
+    /// A recorder that is finishing may flush once more as usual. A write this long after that one is
+    /// its last, and it then unlocks the file at once.
+    const APART: Duration = Duration::from_millis(150);
     const UNLOCKED: Duration = Duration::from_millis(30);
-    let (start, mut known, mut end) = (Instant::now(), None, LIMIT);
+    let (start, mut known, mut first_change, mut end) = (Instant::now(), None, None, LIMIT);
     while start.elapsed() < end
         && let Some(file) = locked(path)
     {
         let now = stamp(file.metadata());
-        if known.replace(now).is_some_and(|known| known != now) && start.elapsed() > NOTICED {
+        if known.replace(now).is_some_and(|known| known != now)
+            && first_change.get_or_insert_with(Instant::now).elapsed() > APART
+        {
             end = end.min(start.elapsed() + UNLOCKED);
         }
         thread::sleep(Duration::from_millis(2));

@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use opscope_format::State::Interpreter;
 use opscope_format::record::{Bounded, Label, Text};
@@ -98,4 +99,20 @@ fn every_command_reads_a_file_that_its_recorder_keeps_replacing() {
         outcome.unwrap();
     });
     assert!(folder.run("report live").contains("Incomplete"));
+}
+
+#[test]
+fn a_recorder_at_rest_that_only_touches_its_file_is_live() {
+    let folder = Folder::new();
+    let held = replace(&folder, 0);
+    let mut command = folder.command("report live");
+    let mut reader = command.stdout(Stdio::piped()).spawn().unwrap();
+    // Each touch is a second on, so that any file system shows it.
+    let mut times = (0..).map(|second| SystemTime::UNIX_EPOCH + Duration::from_secs(second));
+    while reader.try_wait().unwrap().is_none() {
+        held.set_modified(times.next().unwrap()).unwrap();
+        thread::sleep(Duration::from_millis(20));
+    }
+    let screen = String::from_utf8(reader.wait_with_output().unwrap().stdout).unwrap();
+    assert!(screen.contains("still being recorded") && !screen.contains("Incomplete"), "{screen}");
 }

@@ -107,7 +107,7 @@ impl List<'_> {
     fn recording(&mut self) {
         if self.runs().any(|run| run.live) {
             self.add(
-                Topic::Recording,
+                Topic::Extent,
                 "This is still being recorded.",
                 "Read it again later for more, or watch it with `opscope top`.",
             );

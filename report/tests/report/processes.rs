@@ -8,11 +8,11 @@ use opscope_format::record::{
     VmProcess,
 };
 use opscope_format::{Spot, Status};
-use opscope_report::Profile;
 use opscope_report::synthetic::Recording;
+use opscope_report::{Profile, stalls};
 use serde_json::json;
 
-use crate::view::{json, of_vm, problems, read, report};
+use crate::view::{json, of_vm, page, problems, read, report};
 
 /// A parent with the pid 100 and `children` with those after it. Each has a VM with ten samples.
 fn family(children: u32) -> Recording {
@@ -163,6 +163,7 @@ fn processes_are_grouped_by_name_and_those_that_ran_no_script_make_no_noise() {
 ";
     assert!(screen.contains(table) && screen.contains(" in 5 processes,"), "{screen}");
     assert!(screen.contains("104   5  lua   spec.lua"), "{screen}");
+    assert!(page(|page| stalls::write(&profile, 1, page)).contains("5  spec.lua (104)"));
     assert_eq!(problems(&profile), [""; 0]);
     assert_eq!(json(&profile)["programs"][0]["pids"], json!([101, 102, 103]));
 }

@@ -48,12 +48,13 @@ fn file_name(path: &str) -> &str {
 fn name(command: &[String]) -> &str {
     /// The options of `lua` and of `opscope lua` that are followed by a value.
     const WITH_VALUE: [&str; 6] = ["-e", "-l", "-o", "--output", "--hz", "--keep"];
-    let mut words = command.iter().map(String::as_str);
-    let mut program = file_name(words.next().unwrap_or_default());
-    if program == "opscope" && command.get(1).is_some_and(|it| it == "lua") {
-        program = words.next().unwrap_or_default();
-    }
-    if program.trim_end_matches(|it: char| it.is_ascii_digit() || ".-".contains(it)) == "lua" {
+    let mut words = command.iter().map(String::as_str).peekable();
+    let program = file_name(words.next().unwrap_or_default());
+    // The file of `opscope lua` may have been renamed.
+    let is_subcommand = words.next_if_eq(&"lua").is_some();
+    if is_subcommand
+        || program.trim_end_matches(|it: char| it.is_ascii_digit() || ".-".contains(it)) == "lua"
+    {
         while let Some(word) = words.next().filter(|&word| word != "-") {
             if WITH_VALUE.contains(&word) {
                 words.next();

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::MAX_VMS;
 use super::catalogue::Catalogue;
+use super::scope::vm_name;
 use crate::Profile;
 use crate::model::heap::{Collections, Counts, HeapProfile, Lifetimes, Pauses};
 use crate::model::tables::RunId;
@@ -75,7 +76,7 @@ impl Heap {
         charted.sort_by_key(|it| it.vm);
         let (mut sizes, mut pause_times) = (Vec::new(), Vec::new());
         for it in charted {
-            let (name, time) = (format!("VM {}: {}", it.number, it.name), clock(profile, it.run));
+            let (name, time) = (vm_name(&profile.tables, it.vm), clock(profile, it.run));
             let points = it.points.iter().map(|point| (time(point.time), point.bytes)).collect();
             sizes.push(Series { name: name.clone(), points });
             let points = it.pauses.iter().map(|it| (time(it.start), it.duration)).collect();

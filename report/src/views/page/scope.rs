@@ -165,7 +165,7 @@ impl Scope {
 }
 
 /// A VM's number and name, with its program and process where the recording has several.
-fn vm_name(tables: &Tables, id: VmId) -> String {
+pub(super) fn vm_name(tables: &Tables, id: VmId) -> String {
     let (vm, run) = (&tables[id], &tables[tables[id].run]);
     let mut parts = vec![format!("VM {}: {}", vm.number, vm.name)];
     let pid = vm.process.map_or(run.process, |process| tables[process].pid);

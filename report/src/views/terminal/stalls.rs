@@ -22,15 +22,18 @@ pub fn write(profile: &Profile, top: usize, page: &mut Page<'_>) -> io::Result<(
             .line(Tone::Plain, "No running sample has a time, so there is no stall to show.");
     };
     let tables = &profile.tables;
-    let figures = ["Length", "From", "To", "VM", "Share"].map(Right);
-    let mut table = Table::new(
-        figures.into_iter().chain(["Function", "Where", "Called by", "Mostly in"].map(Left)),
-    );
+    let figures =
+        ["Length", "From", "To", "VM"].map(Right).into_iter().chain([Left("In"), Right("Share")]);
+    let mut table =
+        Table::new(figures.chain(["Function", "Where", "Called by", "Mostly in"].map(Left)));
     for stall in profile.stalls.iter().take(top) {
         let vm = (profile.vms.len() > 1).then(|| tables[stall.vm].number.to_string());
         let [from, to] = [stall.from, stall.to].map(|time| format!("{:.4}", time as f64 / 1e9));
         let length = text::duration((stall.to - stall.from) as f64);
-        let mut times = Some([length, from, to, vm.unwrap_or_default()]);
+        let process = tables[stall.vm].process.filter(|_| profile.heading.processes > 1);
+        let process = process.map(|it| format!("{} ({})", tables[it].name, tables[it].pid));
+        let mut times =
+            Some([length, from, to, vm.unwrap_or_default(), process.unwrap_or_default()]);
         for work in stall.work.iter().take(FUNCTIONS) {
             if times.is_none() && work.weight.share(stall.weight) < LEAST {
                 break;
