@@ -1,6 +1,8 @@
 //! A profiler for Lua 5.4 and for any VM that embeds it.
 
 mod annotate;
+#[cfg(target_os = "linux")]
+mod attach;
 mod completions;
 mod coverage;
 #[cfg(target_os = "linux")]
@@ -50,6 +52,8 @@ enum Command {
     Lua(lua::Arguments),
     #[cfg(target_os = "linux")]
     Run(run::Arguments),
+    #[cfg(target_os = "linux")]
+    Attach(attach::Arguments),
     Top(top::Arguments),
     Report(report::Arguments),
     Annotate(annotate::Arguments),
@@ -72,6 +76,8 @@ fn main() -> ExitCode {
             Ok(status) => return status,
             Err(error) => Err(error),
         },
+        #[cfg(target_os = "linux")]
+        Command::Attach(arguments) => attach::run(&arguments),
         Command::Top(arguments) => top::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Annotate(arguments) => annotate::run(&arguments),

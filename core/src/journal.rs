@@ -93,6 +93,12 @@ impl Writer {
         acknowledged.wrapping_sub(core::mem::replace(&mut self.reclaimed, acknowledged))
     }
 
+    /// Starts counting acknowledgements anew, for a reader that has come through the [`Gate`]. That one
+    /// meets the deaths that are still in the list too.
+    pub fn meet_reader(&mut self) {
+        self.reclaimed = 0;
+    }
+
     /// Prepares for a new reader. The list must hold no death, and have no reader now.
     pub fn restart(&mut self, journal: &Journal) {
         self.reclaimed = 0;
@@ -134,6 +140,45 @@ impl Reader {
         let kept = latest.max(u32::from(self.at_death));
         // Release: pairs with `Writer::take_acknowledged`.
         journal.acknowledged.store(self.deaths.wrapping_sub(kept), Ordering::Release);
+    }
+}
+
+/// Lets a reader start on journals at any time, without the help of their writer.
+///
+/// A writer that has no reader takes links out at once, so a reader cannot just begin. The writer
+/// therefore shuts the gate while it works, and learns then of any reader that has entered. Only a
+/// reader ever waits. All bits zero is an open gate that nobody has entered.
+#[derive(Debug, Default)]
+#[repr(transparent)]
+pub struct Gate(AtomicU32);
+
+#[cfg(target_has_atomic = "32")]
+impl Gate {
+    const SHUT: u32 = 1;
+    const READER: u32 = 2;
+
+    /// For the writer: shuts it, and returns a number that changes with each reader that has entered.
+    #[inline]
+    pub fn shut(&self) -> u32 {
+        // Acquire: the writer finds that reader's acknowledgements, and not those of the one before.
+        self.0.fetch_or(Self::SHUT, Ordering::Acquire) & !Self::SHUT
+    }
+
+    /// For the writer: opens it again.
+    #[inline]
+    pub fn open(&self) {
+        // Release: a reader that enters later finds no link that has been taken out.
+        self.0.fetch_and(!Self::SHUT, Ordering::Release);
+    }
+
+    /// Makes the caller the reader of `journals` from their start, unless the gate is shut. Any earlier
+    /// reader must have finished.
+    pub fn enter(&self, journals: [&Journal; 2]) -> bool {
+        journals.iter().for_each(|journal| journal.acknowledged.store(0, Ordering::Relaxed));
+        let open = self.0.load(Ordering::Relaxed) & !Self::SHUT;
+        let entered = open.wrapping_add(Self::READER);
+        // AcqRel: pairs with `Gate::open`, and with `Gate::shut`.
+        self.0.compare_exchange(open, entered, Ordering::AcqRel, Ordering::Relaxed).is_ok()
     }
 }
 

@@ -114,6 +114,11 @@ impl Ends {
         Some(Consumer { ends: self, words: Words::new(storage), _claim })
     }
 
+    /// Frees the reading end, whose owner is gone.
+    pub fn replace_consumer(&self) {
+        drop(self.consumer.seize());
+    }
+
     /// Empties the ring and frees both ends, whose owners are gone, as in a forked child.
     pub fn reset(&self) {
         self.tail.store(self.written.head.load(Ordering::Relaxed), Ordering::Relaxed);

@@ -4,6 +4,8 @@
 //! At `exit` it waits for the file and the summary. After any other end the recorder finishes alone.
 
 #[cfg(target_os = "linux")]
+mod attach;
+#[cfg(target_os = "linux")]
 mod detach;
 #[cfg(target_os = "linux")]
 mod script;

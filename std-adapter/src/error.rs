@@ -53,6 +53,14 @@ pub enum Error {
     /// The recorder's process has ended before the program.
     #[error("the recording stops early, as its recorder was ended")]
     RecorderGone,
+    /// A running process cannot be recorded.
+    #[error("cannot attach to process {pid}: {cause}")]
+    Attach {
+        /// Its id.
+        pid: u32,
+        /// Why not, and what would help.
+        cause: String,
+    },
     /// The program was built with the `off` feature, so its VMs publish nothing.
     #[error("this program was built with opscope's hooks compiled out")]
     CompiledOut,

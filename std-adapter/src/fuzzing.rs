@@ -144,7 +144,7 @@ impl Hostile {
         let target =
             Arc::new(Target { number: 0, parent: None, pid: plan.process, region, describers });
         let recorder = Recorder::new(plan, Box::new(sink.clone()));
-        recorder.add(&target);
+        recorder.add(&target).expect("it is not attached");
         for &[step, part, word, ref value @ ..] in input.as_chunks::<7>().0 {
             let (value, (_, words)) =
                 (u32::from_le_bytes(*value), self.parts[usize::from(part) % self.parts.len()]);
@@ -164,7 +164,7 @@ impl Hostile {
         recorder.stop();
         recorder.finish();
         // A thread that followed a process may still be at work when the recording ends.
-        recorder.add(&target);
+        recorder.add(&target).expect("it is not attached");
         recorder.drain(&target);
         #[cfg(target_os = "linux")]
         recorder.flush();

@@ -72,4 +72,7 @@ pub use profiler::{Profiler, from_env};
 #[doc(hidden)]
 pub use recorder::file::{create as create_file, expand as expand_path};
 pub use recording::Recording;
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub use system::children_of;
 pub use vm::{Code, CodeSpace, Counts, Extent, Labels, SavedLabel, ScopedLabel, Stored, Vm};

@@ -53,10 +53,11 @@ impl Profiler {
     /// The process's own profiler, which [`from_env`] records.
     ///
     /// Under `opscope run` the first call joins that recording, and so does not need [`from_env`].
+    /// Otherwise, with `OPSCOPE_ATTACH=1`, it lets `opscope attach` record this profiler from then on.
     pub fn global() -> &'static Self {
         GLOBAL.get_or_init(|| {
             #[cfg(target_os = "linux")]
-            if let Some(registry) = joining::join(TREE_RECORDER) {
+            if let Some(registry) = joining::join(TREE_RECORDER).or_else(joining::attachable) {
                 return Self::with_registry(registry);
             }
             Self::new()
@@ -138,12 +139,13 @@ pub fn join_from(variable: &str) {
 /// the profiler is being recorded already, and this returns `None`.
 pub fn from_env() -> Result<Option<Recording>, Error> {
     let path = std::env::var_os("OPSCOPE").filter(|path| !path.is_empty());
-    let Some(path) = path.filter(|_| !Profiler::global().registry().region.is_shared()) else {
+    let registry = Profiler::global().registry();
+    let Some(path) = path.filter(|_| !registry.region.is_shared() || registry.is_attachable) else {
         return Ok(None);
     };
     match Profiler::global().record_to_file(path, Options::from_env()?) {
         Ok(mut recording) => {
-            recording.returned_at = Some(Progress::now(Profiler::global().registry()));
+            recording.returned_at = Some(Progress::now(registry));
             Ok(Some(recording))
         }
         Err(cause @ (Error::Busy(_) | Error::CompiledOut)) => {

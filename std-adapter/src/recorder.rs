@@ -16,6 +16,8 @@
 //!
 //! Locks are taken in this order: the sink's, the writer's, the sampler's.
 
+#[cfg(target_os = "linux")]
+mod attachment;
 mod balance;
 mod bound;
 mod descriptor;
@@ -99,9 +101,10 @@ impl Recorder {
     }
 
     /// Samples `target` from now on. Someone must then [follow](Self::follow) it.
-    pub(crate) fn add(&self, target: &Arc<Target>) {
-        hold(&self.writer).add(target.clone());
+    pub(crate) fn add(&self, target: &Arc<Target>) -> io::Result<()> {
+        hold(&self.writer).add(target.clone())?;
         hold(&self.sampler).add(target);
+        Ok(())
     }
 
     /// Drains `target` and writes to the sink, until `is_over` or until its region turns out damaged.

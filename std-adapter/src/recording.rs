@@ -81,7 +81,7 @@ impl Recording {
     ) -> Result<Self, Error> {
         let mut plan = Plan::new(options, hold(&registry.control).program.clone())?;
         // Checked before `open` as well, which moves an earlier recording aside.
-        if !registry.wants().is_empty() {
+        if registry.is_recorded() {
             return Err(Error::AlreadyRecording);
         }
         let (sink, path) = open()?;
@@ -98,10 +98,9 @@ impl Recording {
             stage: Mutex::new(Stage { writer: None, is_recording: true }),
         });
         let mut control = hold(&registry.control);
-        if !registry.wants().is_empty() {
+        if registry.is_recorded() || !registry.header().claim(Header::RECORDER_INSIDE) {
             return Err(Error::AlreadyRecording);
         }
-        registry.header().recorder.set(0);
         registry.begin(threads.recorder.plan.wants(), threads.recorder.plan.began);
         if path.is_some() {
             let threads = threads.clone();
@@ -179,7 +178,7 @@ impl Threads {
         let mut stage = hold(&self.stage);
         let (recorder, target, signals) =
             (self.recorder.clone(), self.target.clone(), self.signals.clone());
-        recorder.add(&target);
+        recorder.add(&target)?;
         recorder.start_sampling()?;
         let write = move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| {

@@ -19,6 +19,8 @@ pub(crate) mod file;
 pub(crate) mod layout;
 #[cfg(target_os = "linux")]
 mod shared;
+#[cfg(target_os = "linux")]
+pub(crate) mod system_v;
 
 pub(crate) use arena::{Arena, Region};
 pub(crate) use layout::{ARENA_END, FIRST_EXTENT, Offset, SHARDS};

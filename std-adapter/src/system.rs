@@ -86,6 +86,14 @@ pub(crate) fn process_stat(pid: u32, number: usize) -> Option<u64> {
     stat_field(&String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).ok()?), number)
 }
 
+/// The ids of a process's children.
+#[cfg(target_os = "linux")]
+pub fn children_of(pid: u32) -> Vec<u32> {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists = threads.filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok());
+    lists.collect::<String>().split_whitespace().filter_map(|id| id.parse().ok()).collect()
+}
+
 /// The kernel's accounts of the calling thread.
 #[cfg(target_os = "linux")]
 pub(crate) fn own_usage() -> std::io::Result<libc::rusage> {

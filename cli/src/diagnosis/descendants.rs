@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use opscope_std::children_of;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::Program;
@@ -59,9 +60,9 @@ fn cpu_time() -> Duration {
 
 fn note_descendants(root: i32, programs: &mut Vec<Program>) {
     let own = env::current_exe().ok();
-    let mut waiting = children(root);
+    let mut waiting = children_of(root as u32);
     while let Some(process) = waiting.pop() {
-        waiting.extend(children(process));
+        waiting.extend(children_of(process));
         // Between `fork` and `exec`, the command is still opscope.
         let Some(program) = look_at(process).filter(|it| Some(&it.executable) != own.as_ref())
         else {
@@ -80,14 +81,8 @@ fn note_descendants(root: i32, programs: &mut Vec<Program>) {
     }
 }
 
-fn children(process: i32) -> Vec<i32> {
-    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
-    let lists = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok());
-    lists.collect::<String>().split_whitespace().filter_map(|id| id.parse().ok()).collect()
-}
-
 /// `None` for a process that is ending, or is in the middle of `exec`.
-fn look_at(process: i32) -> Option<Program> {
+fn look_at(process: u32) -> Option<Program> {
     let folder = PathBuf::from(format!("/proc/{process}"));
     let read = |name| fs::read(folder.join(name));
     let executable = fs::read_link(folder.join("exe"));

@@ -1,7 +1,7 @@
 //! A journal's reader sees whole items, and the writer uses an item's memory again only after that.
 
 use loom::thread;
-use modelled::journal::{Journal, Link, Published, Reader, Settings, Writer};
+use modelled::journal::{Gate, Journal, Link, Published, Reader, Settings, Writer};
 
 use crate::{Plain, shared};
 
@@ -94,6 +94,46 @@ fn an_item_is_used_again_only_after_the_reader_has_left_it() {
         let alive = if expected.len() == 4 { &expected[2..] } else { &expected[..] };
         assert_eq!(memory.read(&mut Reader::default()), alive);
     });
+}
+
+/// Catches a relaxed access to the gate, from either side.
+#[test]
+fn a_reader_that_enters_unannounced_meets_no_item_that_is_being_used_again() {
+    for has_had_reader in [false, true] {
+        loom::model(move || {
+            let (memory, gate, mut writer) =
+                (Memory::new(), shared(Gate::default()), Writer::default());
+            memory.items[0].set(10);
+            memory.items[1].set(30);
+            [1, 2, 3].into_iter().for_each(|link| memory.append(&mut writer, link));
+            if has_had_reader {
+                // It has acknowledged the death, and the writer has yet to act on that.
+                let mut earlier = Reader::default();
+                memory.read(&mut earlier);
+                earlier.acknowledge(&memory.journal, 0);
+            }
+            let writer = thread::spawn(move || {
+                let has_reader = gate.shut() != 0;
+                if has_reader {
+                    writer.meet_reader();
+                }
+                if !has_reader || writer.take_acknowledged(&memory.journal) != 0 {
+                    [2, 1].into_iter().for_each(|link| {
+                        writer.remove(&memory.journal, |it| memory.link(it), link)
+                    });
+                    memory.items[0].set(11);
+                }
+                gate.open();
+            });
+            let reader = thread::spawn(move || {
+                if gate.enter([&memory.journal, &Journal::default()]) {
+                    let seen = memory.read(&mut Reader::default());
+                    assert!(seen == [(1, 10), (2, 10), (3, 30)] || seen == [(3, 30)], "{seen:?}");
+                }
+            });
+            [writer, reader].into_iter().for_each(|thread| thread.join().unwrap());
+        });
+    }
 }
 
 /// Catches a relaxed store or load of the serial number.

@@ -86,7 +86,12 @@ pub(super) fn leave_the_program(kept: &[RawFd]) -> io::Result<()> {
     rustix::thread::set_name(c"opscope-record")?;
     // SAFETY: this process never returns to the code that owns the other descriptors.
     unsafe { close_descriptors_except(&[kept, &[libc::STDERR_FILENO]].concat()) }?;
-    // The program's soft limits are not meant for the recorder.
+    raise_limits();
+    Ok(())
+}
+
+/// The program's soft limits are not meant for the recorder.
+pub(super) fn raise_limits() {
     for resource in [Resource::Nofile, Resource::As, Resource::Data] {
         let limit = process::getrlimit(resource);
         let _ = process::setrlimit(resource, process::Rlimit { current: limit.maximum, ..limit });
@@ -96,7 +101,6 @@ pub(super) fn leave_the_program(kept: &[RawFd]) -> io::Result<()> {
         // SAFETY: the call only sets an option. Each thread's own arena would take 64 MiB of addresses.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     }
-    Ok(())
 }
 
 /// Closes all descriptors but `kept`. A standard one gets `/dev/null`, so that no file takes its number.

@@ -49,7 +49,7 @@ pub(super) unsafe fn record(
         return Ok(false);
     }
 
-    let registry = Registry::new(Region::shared(memory.as_fd()).map_err(Error::Spawn)?);
+    let registry = Registry::new(Region::shared(&memory).map_err(Error::Spawn)?, false);
     let mut control = hold(&registry.control);
     registry.begin(wants, began);
     if ready.read_exact(&mut [0]).is_err() {

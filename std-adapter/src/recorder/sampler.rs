@@ -65,6 +65,9 @@ struct Sampled {
     /// How many ticks have been dropped from that list since the writer last took it.
     dropped: usize,
     threads: Threads,
+    /// The time, by [`system::now`](crate::system::now), before which a VM's stamps are no part of
+    /// the recording.
+    since: u64,
     stopped: bool,
     damaged: bool,
 }
@@ -86,6 +89,7 @@ impl Sampler {
     pub(super) fn add(&mut self, target: &Target) {
         self.end_rest(self.plan.now());
         let mut process = Sampled {
+            since: self.plan.began + if target.region.is_attached() { self.plan.now() } else { 0 },
             region: target.region.clone(),
             rosters: Default::default(),
             subjects: Vec::new(),
@@ -266,8 +270,9 @@ impl Sampled {
         let has_room = self.subjects.len() < MOST_VMS;
         let seat =
             self.region.arena(shard).entry::<Seat>(at).filter(|_| has_room).ok_or(Damaged)?;
-        self.threads.note(&seat.joined);
-        let period = plan.period_at(plan.since_start(seat.joined.time.get()).min(plan.now()));
+        self.threads.note(&seat.joined, self.since);
+        let joined = plan.since_start(seat.joined.time.get().max(self.since));
+        let period = plan.period_at(joined.min(plan.now()));
         self.places.insert((shard, at), self.subjects.len());
         self.subjects.push(Subject::new(shard, at, seat, period, plan.hz));
         Ok(())
@@ -279,7 +284,7 @@ impl Sampled {
             self.places.insert((moved.shard, moved.seat), place);
         }
         let Some(seat) = self.region.arena(subject.shard).get::<Seat>(subject.seat) else { return };
-        self.threads.note(&seat.left);
+        self.threads.note(&seat.left, self.since);
         let left = match seat.left.time.get() {
             0 => plan.now(),
             time => plan.since_start(time).min(plan.now()),

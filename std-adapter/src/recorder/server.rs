@@ -95,9 +95,14 @@ impl Server {
         self.followed.contains_key(&number)
     }
 
+    /// The number and the id of each process that it follows.
+    pub(crate) fn processes(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.followed.iter().map(|(&number, it)| (number, it.target.pid))
+    }
+
     /// The number of the followed process with this id.
     pub(crate) fn number_of(&self, pid: u32) -> Option<u32> {
-        self.followed.iter().rfind(|(_, it)| it.target.pid == pid).map(|(&number, _)| number)
+        self.processes().filter(|it| it.1 == pid).last().map(|it| it.0)
     }
 
     /// Whether a process has ended whose last data is yet to be taken.
@@ -124,7 +129,12 @@ impl Server {
         let mut polled = Vec::from_iter(polled.iter().map(|it| PollFd::new(it, PollFlags::IN)));
         let _ = poll(&mut polled, limit.and_then(|limit| limit.try_into().ok()).as_ref());
         let is_ready = |at| polled.get(at).is_some_and(|it: &PollFd<'_>| !it.revents().is_empty());
-        self.is_interrupted |= is_ready(0);
+        if is_ready(0) {
+            self.is_interrupted = true;
+            // Left pending, a signal would end the process once it is unblocked.
+            let _ =
+                rustix::io::read(&self.signals, &mut [0; 3 * size_of::<libc::signalfd_siginfo>()]);
+        }
         let _ = rustix::io::read(&self.wake, &mut [0; 8]);
         (self.done.1.try_iter().collect(), is_ready(2))
     }
@@ -165,7 +175,11 @@ impl Server {
             MOST_PROCESSES => Err(io::ErrorKind::QuotaExceeded.into()),
             _ => self.start_threads(&target, awaits_summary),
         };
-        started.inspect_err(|_| target.region.header().recorder.set(Header::RECORDER_GONE))?;
+        // A region that was found may belong to another recorder.
+        if started.is_err() && !target.region.is_attached() {
+            target.region.header().recorder.set(Header::RECORDER_GONE);
+        }
+        started?;
         let measure = || PerfMeasurement::of_thread(PerfEvents::ALL, Some(pid));
         let measurement = self.counters.then(measure).inspect(PerfMeasurement::start);
         self.followed.insert(number, Followed { target: target.clone(), measurement });
@@ -177,11 +191,15 @@ impl Server {
         let (recorder, mourned, told) = (self.recorder.clone(), target.clone(), ending.clone());
         let (added, is_added) = mpsc::channel();
         let waiter = thread::spawn("opscope-waiter", move || {
-            standing_for_recorder(mourned.region.header(), || {
-                recorder.add(&mourned);
-                let _ = added.send(());
-                mourned.region.is_abandoned(true)
+            let was_followed = standing_for_recorder(mourned.region.header(), || {
+                let outcome = recorder.add(&mourned);
+                let is_followed = outcome.is_ok();
+                let _ = added.send(outcome);
+                is_followed && mourned.region.is_abandoned(true)
             });
+            if was_followed != Some(true) {
+                return;
+            }
             let how = if is_running(mourned.pid) { Ending::Replaced } else { Ending::Vanished };
             recorder.stop_sampling(&mourned);
             told.get_or_init(|| how);
@@ -192,7 +210,7 @@ impl Server {
                 }));
             }
         })?;
-        is_added.recv().map_err(io::Error::other)?;
+        is_added.recv().map_err(|_| io::Error::other("another recorder has it"))??;
         let (recorder, followed, done, wake) =
             (self.recorder.clone(), target.clone(), self.done.0.clone(), self.wake.clone());
         let follower = thread::spawn("opscope-writer", move || {
@@ -212,7 +230,10 @@ impl Server {
             }
             let _ = (done.send(followed.number), rustix::io::write(&wake, &1u64.to_ne_bytes()));
         });
-        follower.map(drop).inspect_err(|_| self.recorder.remove(target, None))
+        follower.map(drop).inspect_err(|_| {
+            self.recorder.remove(target, None);
+            target.region.header().recorder.set(Header::RECORDER_GONE);
+        })
     }
 }
 
@@ -259,12 +280,21 @@ fn ending_signals() -> io::Result<OwnedFd> {
     }
 }
 
-/// Runs `work`. If the recorder dies meanwhile, the kernel marks that in `header`, so that the
+/// Ends the recording of a program whose attached recorder has been killed.
+pub(crate) fn release_if_deserted(region: &Region) {
+    if region.header().settings.read().1 != 0 {
+        standing_for_recorder(region.header(), || {
+            super::attachment::ask(region, Default::default())
+        });
+    }
+}
+
+/// Claims `header` for as long as `work` runs, unless another recorder has it. If this one dies meanwhile, the kernel marks that in `header`, so that the
 /// program never waits for a recorder that is gone.
 ///
 /// This is a robust futex whose list is in the recorder's own memory. A robust `pthread` mutex would
 /// keep its list in the region, where the program could overwrite it.
-fn standing_for_recorder<T>(header: &Header, work: impl FnOnce() -> T) -> T {
+fn standing_for_recorder<T>(header: &Header, work: impl FnOnce() -> T) -> Option<T> {
     // The kernel's `robust_list_head` (next, offset to the word, pending), and then the one entry.
     let list = [const { std::cell::Cell::new(0usize) }; 4];
     let [head, entry] = [0, 3].map(|index| list[index].as_ptr().expose_provenance());
@@ -277,8 +307,8 @@ fn standing_for_recorder<T>(header: &Header, work: impl FnOnce() -> T) -> T {
         libc::syscall(libc::SYS_set_robust_list, head, 3 * size_of::<usize>())
     };
     register(head);
-    header.recorder.set(crate::system::thread_id());
-    let result = work();
+    let result = header.claim(crate::system::thread_id()).then(work);
+    result.iter().for_each(|_| header.recorder.set(Header::RECORDER_GONE));
     register(0);
     result
 }

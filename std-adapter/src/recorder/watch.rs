@@ -146,9 +146,10 @@ impl Threads {
     }
 
     /// Takes in a CPU time that a VM has noted on its own thread. Unlike a reading it is exact, and
-    /// outlasts the thread.
-    pub(super) fn note(&mut self, stamp: &Stamp) {
-        if stamp.time.get() != 0 && stamp.thread.get() != 0 && self.watches.len() < MOST_OPEN[1] {
+    /// outlasts the thread. A stamp from before `since`, or a blank one, is left out.
+    pub(super) fn note(&mut self, stamp: &Stamp, since: u64) {
+        if stamp.time.get() >= since && stamp.thread.get() != 0 && self.watches.len() < MOST_OPEN[1]
+        {
             let watch = self.watches.entry(stamp.thread.get()).or_default();
             watch.in_use = true;
             watch.cpu.observe(stamp.cpu.get());

@@ -10,6 +10,7 @@ mod shard;
 mod streams;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -70,8 +71,13 @@ impl Writer {
         }
     }
 
-    pub(super) fn add(&mut self, target: Arc<Target>) {
-        self.processes.insert(target.number, Process::new(target, &self.run.plan));
+    /// Takes a process in. It fails only for one that is being attached to.
+    pub(super) fn add(&mut self, target: Arc<Target>) -> io::Result<()> {
+        let (number, process) = (target.number, Process::new(target, &self.run.plan));
+        #[cfg(target_os = "linux")]
+        let process = process.attached(&mut self.run)?;
+        self.processes.insert(number, process);
+        Ok(())
     }
 
     pub(super) fn put(&mut self, record: impl Encode) {
@@ -179,6 +185,11 @@ impl Writer {
         let mut sampler = hold(sampler);
         drop(sampler.take(number));
         sampler.remove(number);
+        drop(sampler);
+        #[cfg(target_os = "linux")]
+        if process.target.region.is_attached() && ending.is_none_or(|it| it == Ending::Damaged) {
+            let _ = super::attachment::ask(&process.target.region, Default::default());
+        }
         ending.inspect(|&ending| self.put(record::ProcessEnd { process: number, time, ending }));
     }
 

@@ -33,6 +33,9 @@ pub(super) enum Backing {
     /// The recorder's side of such a region.
     #[cfg(target_os = "linux")]
     Received(std::os::fd::OwnedFd),
+    /// The same, for a recorder that has attached to the program.
+    #[cfg(target_os = "linux")]
+    Found(super::system_v::Found),
 }
 
 // SAFETY: the pointers lead to mappings that live as long as the region, and that hold only atomics.
@@ -66,7 +69,15 @@ impl Region {
     /// Whether this is the side of a recorder in another process than the program.
     pub(crate) fn is_foreign(&self) -> bool {
         #[cfg(target_os = "linux")]
-        return matches!(self.backing, Backing::Received(_));
+        return self.foreign_pages().is_some();
+        #[cfg(not(target_os = "linux"))]
+        false
+    }
+
+    /// Whether that recorder has attached to the program.
+    pub(crate) fn is_attached(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        return matches!(self.backing, Backing::Found(_));
         #[cfg(not(target_os = "linux"))]
         false
     }
@@ -210,7 +221,7 @@ impl<'a> Arena<'a> {
                 #[cfg(target_os = "linux")]
                 Backing::Shared(seeds) => seeds.grow(self.shard, bytes),
                 #[cfg(target_os = "linux")]
-                Backing::Received(_) => None,
+                Backing::Received(_) | Backing::Found(_) => None,
             })?;
             start.store(mapped, Ordering::Release);
         }
@@ -221,7 +232,7 @@ impl<'a> Arena<'a> {
     #[cold]
     fn map_for_reading(self, _extent: usize) -> Option<*mut u8> {
         #[cfg(target_os = "linux")]
-        if let Backing::Received(file) = &self.region.backing {
+        if let Some(file) = self.region.foreign_pages() {
             return self.region.map_received(file, self.shard, _extent);
         }
         None
@@ -239,12 +250,15 @@ impl<'a> Arena<'a> {
 
 #[cfg(target_os = "linux")]
 impl Region {
-    fn map_received(
-        &self,
-        file: &std::os::fd::OwnedFd,
-        shard: usize,
-        extent: usize,
-    ) -> Option<*mut u8> {
+    fn foreign_pages(&self) -> Option<&dyn file::Pages> {
+        match &self.backing {
+            Backing::Received(file) => Some(file),
+            Backing::Found(found) => Some(&found.memory),
+            Backing::Private | Backing::Shared(_) => None,
+        }
+    }
+
+    fn map_received(&self, file: &dyn file::Pages, shard: usize, extent: usize) -> Option<*mut u8> {
         let bytes = extent_bytes(extent);
         let new =
             self.within_limit(bytes, || file::map(file, file::position(shard, bytes), bytes).ok())?;
@@ -264,7 +278,9 @@ impl Region {
 #[cfg(target_os = "linux")]
 impl Drop for Region {
     fn drop(&mut self) {
-        let Backing::Received(_) = self.backing else { return };
+        if !self.is_foreign() {
+            return;
+        }
         let extents = self.extents.iter_mut().flat_map(|arena| arena.iter_mut().enumerate());
         let extents = extents.map(|(extent, start)| (*start.get_mut(), extent_bytes(extent)));
         for (start, bytes) in extents.chain([(self.header.as_ptr().cast(), size_of::<Header>())]) {

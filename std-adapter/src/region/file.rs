@@ -8,8 +8,8 @@
 //! so by waiting for the lock the recorder learns of any end: an exit, a kill or an `exec`.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
-use std::ptr::{self, NonNull};
+use std::os::fd::OwnedFd;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use rustix::fs::{self, FlockOperation, MemfdFlags, SealFlags};
@@ -59,17 +59,37 @@ pub(super) fn position(shard: usize, offset: usize) -> u64 {
     shard as u64 * u64::from(ARENA_END) + offset as u64
 }
 
-/// Maps part of `file` at an address of the system's choice.
-pub(super) fn map(file: impl AsFd, position: u64, bytes: usize) -> io::Result<*mut u8> {
-    // SAFETY: a new mapping at no fixed address disturbs no other.
-    let start =
-        unsafe { mm::mmap(ptr::null_mut(), bytes, READ_WRITE, MapFlags::SHARED, file, position) }?;
-    leave_out_of_core_dumps(start.cast(), bytes);
-    Ok(start.cast())
+/// Shared memory that holds a region.
+pub(crate) trait Pages {
+    /// Maps the part from `position`, at an address of the system's choice or else at `at`.
+    ///
+    /// # Safety
+    ///
+    /// Whatever is at `at` may be replaced.
+    unsafe fn map(&self, position: u64, bytes: usize, at: Option<*mut u8>) -> io::Result<*mut u8>;
 }
 
-pub(super) fn map_header(file: impl AsFd) -> io::Result<NonNull<Header>> {
-    NonNull::new(map(file, 0, HEADER_BYTES)?.cast()).ok_or(io::ErrorKind::OutOfMemory.into())
+impl Pages for OwnedFd {
+    unsafe fn map(&self, position: u64, bytes: usize, at: Option<*mut u8>) -> io::Result<*mut u8> {
+        let flags =
+            if at.is_some() { MapFlags::SHARED | MapFlags::FIXED } else { MapFlags::SHARED };
+        // SAFETY: the caller vouches for `at`.
+        let start = unsafe {
+            mm::mmap(at.unwrap_or_default().cast(), bytes, READ_WRITE, flags, self, position)
+        }?;
+        leave_out_of_core_dumps(start.cast(), bytes);
+        Ok(start.cast())
+    }
+}
+
+/// Maps part of `pages` at an address of the system's choice.
+pub(super) fn map(pages: &dyn Pages, position: u64, bytes: usize) -> io::Result<*mut u8> {
+    // SAFETY: a new mapping at no fixed address disturbs no other.
+    unsafe { pages.map(position, bytes, None) }
+}
+
+pub(super) fn map_header(pages: &dyn Pages) -> io::Result<NonNull<Header>> {
+    NonNull::new(map(pages, 0, HEADER_BYTES)?.cast()).ok_or(io::ErrorKind::OutOfMemory.into())
 }
 
 /// A core dump would otherwise fill in every hole of the mapping.

@@ -8,7 +8,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crossbeam_utils::CachePadded;
-use opscope_core::journal::{Journal, Link, Published, Settings};
+use opscope_core::journal::{Gate, Journal, Link, Published, Settings};
 use opscope_core::ring::{Ends, Word};
 use opscope_core::{Counter, Probe, Space};
 use opscope_format::record;
@@ -111,6 +111,10 @@ bitflags::bitflags! {
 /// The start of a region. All bits zero is the header of an empty one that nothing records.
 #[repr(C)]
 pub(crate) struct Header {
+    /// [`LAYOUT`], in a region that a recorder may attach to. Every release keeps it first.
+    pub(crate) layout: Number<u32>,
+    /// How such a recorder becomes the reader of each arena's two journals.
+    pub(crate) gates: [CachePadded<Gate>; SHARDS],
     pub(crate) rosters: CachePadded<[Journal; SHARDS]>,
     pub(crate) journals: CachePadded<[Journal; SHARDS]>,
     /// The offset of each arena's [`WalkRing`], once it has one.
@@ -151,6 +155,20 @@ impl Header {
     pub(crate) const YES: u32 = u32::from_le_bytes(*b"exit");
     /// Linux's `FUTEX_OWNER_DIED`.
     pub(crate) const RECORDER_GONE: u32 = 1 << 30;
+
+    /// What a recorder on the program's own threads claims the header with. No thread has this id.
+    pub(crate) const RECORDER_INSIDE: u32 = Self::RECORDER_GONE - 1;
+
+    /// Whether a recorder has claimed it, and is not gone.
+    pub(crate) fn has_recorder(&self) -> bool {
+        self.recorder.get() != 0 && !self.recorder_is_gone()
+    }
+
+    /// Makes `thread` stand for the recorder, unless there is one. A gate orders all else.
+    pub(crate) fn claim(&self, thread: u32) -> bool {
+        let if_free = |now| (now == 0 || now & Self::RECORDER_GONE != 0).then_some(thread);
+        self.recorder.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, if_free).is_ok()
+    }
 
     /// The part that a forked child inherits.
     #[cfg(target_os = "linux")]
@@ -374,6 +392,13 @@ pub(crate) type LabelValues = [u16; LABEL_KEYS];
 impl LabelPair {
     /// The most bytes in a key, and in a value.
     pub(crate) const MOST_BYTES: usize = 256;
+}
+
+impl Seat {
+    /// Raises a request, so that the VM's next check finds the settings that have changed.
+    pub(crate) fn bring_to_check(&self) {
+        self.probe.request(self.probe.requests().wrapping_add(1));
+    }
 }
 
 impl Counting {

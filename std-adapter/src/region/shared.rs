@@ -1,7 +1,8 @@
-//! Linux: the two sides of a region that is in a [file](super::file).
+//! Linux: the two sides of a region that is in a [file](super::file) or in
+//! [System V memory](super::system_v).
 
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::Ordering;
 
 use rustix::fs::{self, FlockOperation, Mode, OFlags, SealFlags};
@@ -9,14 +10,13 @@ use rustix::mm::{self, MapFlags};
 use rustix::param::page_size;
 
 use super::arena::{Backing, Region};
-use super::file::{
-    FILE_BYTES, HEADER_BYTES, READ_WRITE, Seeds, leave_out_of_core_dumps, map, map_header, position,
-};
+use super::file::{FILE_BYTES, HEADER_BYTES, Pages, READ_WRITE, Seeds, map, map_header, position};
 use super::layout::FIRST_EXTENT;
+use super::system_v::Found;
 
 impl Region {
-    /// The program's side of the region in `file`, which [`create`](super::file::create) made.
-    pub(crate) fn shared(file: BorrowedFd<'_>) -> io::Result<Self> {
+    /// The program's side of the empty region in `file`.
+    pub(crate) fn shared(file: &dyn Pages) -> io::Result<Self> {
         let seeds = Seeds(Default::default());
         for (shard, seed) in seeds.0.iter().enumerate() {
             let start = map(file, position(shard, FIRST_EXTENT as usize), page_size())?;
@@ -28,21 +28,17 @@ impl Region {
     /// In a forked child, puts empty pages in place of all that it shares with its parent, at the
     /// same addresses: those of `file`, or without one private pages. Returns whether they are the
     /// file's.
-    pub(crate) fn replace_pages(&self, file: Option<BorrowedFd<'_>>) -> bool {
+    pub(crate) fn replace_pages(&self, file: Option<&dyn Pages>) -> bool {
         let Backing::Shared(seeds) = &self.backing else { return false };
         let replace = |start: *mut u8, bytes, position| {
-            let (start, fixed) = (start.cast(), MapFlags::FIXED);
+            let private = MapFlags::FIXED | MapFlags::PRIVATE;
             // SAFETY: the range is this region's own, where any change of contents is allowed.
-            let replaced = unsafe {
+            unsafe {
                 match file {
-                    Some(file) => {
-                        mm::mmap(start, bytes, READ_WRITE, fixed | MapFlags::SHARED, file, position)
-                    }
-                    None => mm::mmap_anonymous(start, bytes, READ_WRITE, fixed | MapFlags::PRIVATE),
+                    Some(file) => file.map(position, bytes, Some(start)).is_ok(),
+                    None => mm::mmap_anonymous(start.cast(), bytes, READ_WRITE, private).is_ok(),
                 }
-            };
-            leave_out_of_core_dumps(start.cast(), bytes);
-            replaced.is_ok()
+            }
         };
         let mut replaced = replace(self.header.as_ptr().cast(), HEADER_BYTES, 0);
         for (shard, (extents, seed)) in self.extents.iter().zip(&seeds.0).enumerate() {
@@ -74,9 +70,19 @@ impl Region {
         Ok(Self::new(map_header(&own)?, Backing::Received(own)))
     }
 
+    /// The recorder's side of the region that the process `pid` has made for attaching to, if any.
+    pub(crate) fn of_process(pid: u32) -> io::Result<Option<Self>> {
+        let Some(found) = Found::of(pid)? else { return Ok(None) };
+        Ok(Some(Self::new(map_header(&found.memory)?, Backing::Found(found))))
+    }
+
     /// For the recorder: whether the program has the region no more, or with `wait` once that is so.
     pub(crate) fn is_abandoned(&self, wait: bool) -> bool {
-        let Backing::Received(file) = &self.backing else { return false };
+        let file = match &self.backing {
+            Backing::Received(file) => file,
+            Backing::Found(found) => return found.is_abandoned(wait),
+            Backing::Private | Backing::Shared(_) => return false,
+        };
         let how =
             if wait { FlockOperation::LockShared } else { FlockOperation::NonBlockingLockShared };
         rustix::io::retry_on_intr(|| fs::flock(file, how)).is_ok()

@@ -81,7 +81,9 @@ extern "C" fn in_parent() {
         if frozen.inheritance.as_ref().is_some_and(Inheritance::reaches_recorder) {
             continue;
         }
-        frozen.registry.header().unrecorded_children.increment();
+        // A recorder that has attached looks for children itself.
+        let (header, may_join) = (frozen.registry.header(), frozen.registry.is_attachable);
+        if may_join { &header.announced_children } else { &header.unrecorded_children }.increment();
     }
 }
 
@@ -100,6 +102,7 @@ extern "C" fn in_child() {
         if entrance.is_some_and(|entrance| entrance.join(frozen.registry, &mut frozen.shards)) {
             continue;
         }
+        frozen.registry.header().recorder.set(0);
         // The parent's recording is not the child's to finish.
         std::mem::forget(frozen.control.at_exit.take());
         #[cfg(target_os = "linux")]

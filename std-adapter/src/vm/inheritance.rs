@@ -1,14 +1,16 @@
 //! Linux: gives a forked child a shared region of its own, with its parent's entries in it.
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::{Ordering, fence};
 
 use memmap2::MmapMut;
 
 use super::registry::{Control, Registry};
 use super::shard::Locked;
 use crate::handover::{Connection, Origin};
+use crate::region::file::{self, Pages};
 use crate::region::layout::{Entry, Header, HeapRing, Kind, Number, WalkRing, Wants};
-use crate::region::{Offset, SHARDS, file};
+use crate::region::{Offset, SHARDS, system_v};
 
 /// What a parent prepares for its child.
 pub(super) struct Inheritance {
@@ -89,8 +91,13 @@ impl Inheritance {
         shards: &mut [Locked; SHARDS],
     ) -> Option<Entrance> {
         let file = self.connection.as_ref().and_then(|_| file::create().ok());
-        let is_shared = registry.region.replace_pages(file.as_ref().map(AsFd::as_fd));
+        let memory = registry.is_attachable.then(|| system_v::Memory::create().ok()).flatten();
+        let pages = file.as_ref().map(|it| it as &dyn Pages).or(memory.as_ref().map(|it| it as _));
+        let is_shared = registry.region.replace_pages(pages);
         let header: &Header = registry.header();
+        // No recorder may attach before the fork handler has finished. It looks at the layout first.
+        header.recorder.set(if registry.is_attachable { Header::RECORDER_INSIDE } else { 0 });
+        fence(Ordering::Release);
         header.inherited_words().iter().zip(self.header).for_each(|(word, value)| word.set(value));
         for shard in shards {
             shard.state.allocator.forget_free_blocks();

@@ -32,6 +32,8 @@ pub(crate) struct Registry {
     pub(crate) region: &'static Arc<Region>,
     pub(super) shards: [Shard; SHARDS],
     pub(crate) control: Mutex<Control>,
+    /// Whether a recorder in another process may start and end a recording at any time.
+    pub(crate) is_attachable: bool,
     /// The recorder's progress when a wait for it last gave up, or `u64::MAX`.
     stalled_at: AtomicU64,
 }
@@ -63,15 +65,18 @@ impl Registry {
         });
         let unused = unused.copied();
         drop(registries);
-        unused.unwrap_or_else(|| Self::new(Region::private()))
+        unused.unwrap_or_else(|| Self::new(Region::private(), false))
     }
 
-    pub(crate) fn new(region: Region) -> &'static Self {
+    pub(crate) fn new(region: Region, is_attachable: bool) -> &'static Self {
         let region: &'static _ = Box::leak(Box::new(Arc::new(region)));
         let total: &'static _ = Box::leak(Box::new(AtomicUsize::new(0)));
         let registry = Box::leak(Box::new(Self {
             region,
-            shards: std::array::from_fn(|shard| Shard::new(region.arena(shard), total)),
+            shards: std::array::from_fn(|shard| {
+                Shard::new(region.arena(shard), total, is_attachable)
+            }),
+            is_attachable,
             control: Mutex::new(Control { in_use: true, ..Control::default() }),
             stalled_at: AtomicU64::new(u64::MAX),
         }));
@@ -97,6 +102,11 @@ impl Registry {
     #[inline]
     pub(crate) fn wants(&self) -> Wants {
         Wants::from_bits_truncate(self.header().settings.read().1)
+    }
+
+    /// Whether a recording is in progress. One that was attached may have been killed.
+    pub(crate) fn is_recorded(&self) -> bool {
+        if self.is_attachable { self.header().has_recorder() } else { !self.wants().is_empty() }
     }
 
     /// How many entries have ever been added to the calling thread's shard.
@@ -204,7 +214,7 @@ impl Registry {
         for (_, seat) in shards.iter().flat_map(Locked::live::<Seat>) {
             stamp(&seat.joined);
             seat.left.time.set(0);
-            bring_to_check(seat);
+            seat.bring_to_check();
         }
     }
 
@@ -212,6 +222,7 @@ impl Registry {
     pub(crate) fn end(&'static self) {
         let mut shards = self.lock_all();
         self.end_locked(&mut shards);
+        self.header().recorder.set(0);
         // Descriptions may own handles of any shard, so all locks go first.
         let _garbage = shards.map(|mut shard| std::mem::take(&mut shard.garbage));
     }
@@ -222,7 +233,7 @@ impl Registry {
             shard.set_followed(false);
             // At its next check each VM stops counting and tracing.
             for (_, seat) in shard.live::<Seat>() {
-                bring_to_check(seat);
+                seat.bring_to_check();
             }
         }
     }
@@ -263,11 +274,6 @@ impl Registry {
         // SAFETY: the function lives as long as the program, and does not unwind.
         ONCE.call_once(|| unsafe { _ = libc::atexit(on_exit) });
     }
-}
-
-/// Raises a request, so that the VM's next check finds the settings that have changed.
-fn bring_to_check(seat: &Seat) {
-    seat.probe.request(seat.probe.requests().wrapping_add(1));
 }
 
 /// Fills `stamp` in with the present moment on the calling thread.

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use opscope_core::Space;
-use opscope_core::journal::{self, Journal};
+use opscope_core::journal::{self, Gate, Journal};
 use opscope_format::Describe;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -46,6 +46,8 @@ pub(super) struct Shard {
     /// Gives locations to the code of spaces that found no room.
     pub(super) spare_space: Space,
     state: Mutex<State>,
+    /// If a recorder may attach, what is shut for as long as the lock is held.
+    gate: Option<&'static Gate>,
 }
 
 /// The part of a shard that is in the program's own memory.
@@ -55,6 +57,8 @@ pub(super) struct State {
     lists: [List; 2],
     /// Whether a recorder follows the journals.
     followed: bool,
+    /// What the gate last said of the readers that have entered.
+    readers: u32,
     /// Whether a forked child has lost the arena's contents, so that no entry may be touched.
     pub(super) broken: bool,
     /// The bytes in its budgeted entries, and how many of those `Shard::total` has.
@@ -99,11 +103,12 @@ fn is_budgeted(kind: Option<Kind>) -> bool {
 }
 
 impl Shard {
-    pub(super) fn new(arena: Arena<'static>, total: &'static AtomicUsize) -> Self {
+    pub(super) fn new(arena: Arena<'static>, total: &'static AtomicUsize, has_gate: bool) -> Self {
         let state = State {
             allocator: Allocator::new(),
             lists: Default::default(),
             followed: false,
+            readers: 0,
             broken: false,
             used: 0,
             reported: 0,
@@ -116,7 +121,8 @@ impl Shard {
             lazy: FxHashMap::default(),
             forms: Vec::new(),
         };
-        Self { arena, total, spare_space: Space::new(), state: Mutex::new(state) }
+        let gate = has_gate.then(|| &*arena.region.header().gates[arena.shard]);
+        Self { arena, total, spare_space: Space::new(), state: Mutex::new(state), gate }
     }
 
     #[inline]
@@ -135,8 +141,20 @@ impl Shard {
     }
 
     #[inline]
-    fn locked(&'static self, state: MutexGuard<'static, State>) -> Locked {
-        Locked { state, garbage: Vec::new(), shard: self, arena: self.arena }
+    fn locked(&'static self, mut state: MutexGuard<'static, State>) -> Locked {
+        if let Some(readers) = self.gate.map(Gate::shut)
+            && std::mem::replace(&mut state.readers, readers) != readers
+        {
+            state.followed = !state.broken;
+            state.lists.iter_mut().for_each(|list| list.writer.meet_reader());
+        }
+        Locked {
+            _gate: Shut(self.gate),
+            state,
+            garbage: Vec::new(),
+            shard: self,
+            arena: self.arena,
+        }
     }
 
     #[inline]
@@ -170,11 +188,23 @@ impl Drop for Held {
 
 /// A shard under its lock. No [`Held`] may be cloned or dropped meanwhile.
 pub(super) struct Locked {
+    /// The gate opens before the lock is given back.
+    _gate: Shut,
     pub(super) state: MutexGuard<'static, State>,
     /// The embedder's descriptions, which may own handles. They are dropped after the lock.
     pub(super) garbage: Vec<Arc<dyn Describe>>,
     pub(super) shard: &'static Shard,
     pub(super) arena: Arena<'static>,
+}
+
+/// A gate that opens when this is dropped.
+struct Shut(Option<&'static Gate>);
+
+impl Drop for Shut {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.into_iter().for_each(Gate::open);
+    }
 }
 
 impl Locked {

@@ -59,6 +59,30 @@ macro_rules! atomic {
             pub fn swap(&self, value: $type, order: Ordering) -> $type {
                 self.0.swap(value, weaken(order))
             }
+
+            /// Sets the bits of `mask`, and returns the value before.
+            #[track_caller]
+            pub fn fetch_or(&self, mask: $type, order: Ordering) -> $type {
+                self.0.fetch_or(mask, weaken(order))
+            }
+
+            /// Keeps only the bits of `mask`, and returns the value before.
+            #[track_caller]
+            pub fn fetch_and(&self, mask: $type, order: Ordering) -> $type {
+                self.0.fetch_and(mask, weaken(order))
+            }
+
+            /// Sets its value to `new` if that is `old`.
+            #[track_caller]
+            pub fn compare_exchange(
+                &self,
+                old: $type,
+                new: $type,
+                success: Ordering,
+                failure: Ordering,
+            ) -> Result<$type, $type> {
+                self.0.compare_exchange(old, new, weaken(success), weaken(failure))
+            }
         }
     };
 }

@@ -45,6 +45,13 @@ impl TableLog {
         self.totals = totals.iter().take(self.counters).map(|total| total.get()).collect();
     }
 
+    /// Leaves out all that it has counted so far.
+    #[cfg(target_os = "linux")]
+    pub(super) fn start_from_now(&mut self, arena: Arena<'_>) {
+        let counters = arena.tail::<Table, Counter>(self.at).unwrap_or_default();
+        self.totals = counters.iter().take(self.counters).map(Counter::get).collect();
+    }
+
     /// Writes its block and its basic blocks, unless this segment has them.
     pub(super) fn define(&mut self, scope: &mut Scope<'_>, space: &mut SpaceLog) {
         let (segment, Self { block, compilation, jit_blocks, .. }) = (scope.run.segment, &*self);

@@ -72,6 +72,23 @@ impl Process {
         }
     }
 
+    /// If the recorder is attaching to the process, starts its recording from what it has counted so far.
+    #[cfg(target_os = "linux")]
+    pub(super) fn attached(mut self, run: &mut Run) -> std::io::Result<Self> {
+        use crate::recorder::attachment;
+        let target = self.target.clone();
+        if target.region.is_attached() {
+            attachment::enter(&target.region)?;
+            self.identity = Some((run.plan.now(), attachment::identity(target.pid)));
+            put_process(run, &target, &self.identity);
+            let damaged =
+                |Damaged| std::io::Error::other("it has overwritten the profiler's memory");
+            self.try_each_shard(run, Shard::skip_past).map_err(damaged)?;
+            attachment::ask(&target.region, run.plan.wants() | layout::Wants::RECORDING)?;
+        }
+        Ok(self)
+    }
+
     /// Takes one child off those that are awaited. A shell that starts several programs is one child.
     #[cfg(target_os = "linux")]
     pub(super) fn found_child(&mut self, child: u32) {

@@ -90,6 +90,18 @@ impl Shard {
         Ok(())
     }
 
+    /// Reads the journal, and leaves out all that has been counted or lost by now.
+    #[cfg(target_os = "linux")]
+    pub(super) fn skip_past(&mut self, scope: &mut Scope<'_>) -> Result<(), Damaged> {
+        self.read_journal(scope)?;
+        self.tables.values_mut().for_each(|table| table.start_from_now(scope.arena));
+        for (&at, vm) in &mut self.vms {
+            vm.labels.take_counts(scope.arena).for_each(drop);
+            scope.arena.entry::<layout::Vm>(at).inspect(|vm| vm.lost_walks.set(0));
+        }
+        Ok(())
+    }
+
     /// Takes a new entry in. It is `None` if the entry makes no sense.
     fn birth(&mut self, scope: &mut Scope<'_>, at: Offset, kind: Kind) -> Option<Item> {
         let arena = scope.arena;
