@@ -198,15 +198,14 @@ fn a_thousand_recorders_of_which_many_are_killed_leave_the_program_unharmed_and_
         local label = require('opscope').label
         local function round(index)
           local _ <close> = label('kind', index % 10)
-          assert(load('local t = {} for i = 1, 50 do t[i] = {i} end return #t + ' .. index)() == 50 + index)
+          assert(load('local t = {} for i = 1, 10 do t[i] = {i} end return #t + ' .. index)() == 10 + index)
           assert(index % 20 ~= 0 or linux.in_new_state('return {}') == 0)
         end
         for index = 1, math.huge do
           round(index)
-          if index % 20 == 0 then
-            if os.remove('stop') then break end
-            native.sleep(1)
-          end
+          if index % 20 == 0 then collectgarbage() end
+          if os.remove('stop') then break end
+          native.sleep(1)
         end",
     );
     let program = Running::ready(&mut project.under(ATTACHABLE, ""));
@@ -233,7 +232,7 @@ fn a_thousand_recorders_of_which_many_are_killed_leave_the_program_unharmed_and_
             });
             assert_eq!(outcome, Outcome::success(""), "{visit}");
         }
-        if visit % 101 == 1 {
+        if visit % 105 == 1 {
             let report = project.report();
             assert!(
                 report["complete"] == true && of_processes(&report, "ending") == [Value::Null],

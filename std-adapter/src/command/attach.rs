@@ -11,7 +11,7 @@ use crate::options::Plan;
 use crate::recorder::server::{Newcomer, Server, release_if_deserted};
 use crate::recorder::thread;
 use crate::region::Region;
-use crate::region::layout::LAYOUT;
+use crate::region::layout::{Header, LAYOUT};
 use crate::system::children_of;
 use crate::vm::joining::ATTACH;
 
@@ -47,17 +47,23 @@ impl Command {
                 server.follow(Newcomer { parent, pid, region, awaits_summary: false })
             };
             follow(&mut server, None, pid, region).map_err(|cause| refused(cause.to_string()))?;
+            let mut follow_children = |server: &mut Server| {
+                let mut children = new_children(server);
+                children.retain(|&(parent, child)| {
+                    find(child)
+                        .is_ok_and(|region| follow(server, Some(parent), child, region).is_ok())
+                });
+                children
+            };
+            while !follow_children(&mut server).is_empty() {}
             started();
             let start = Instant::now();
             let left =
                 || limit.map_or(Duration::MAX, |limit| limit.saturating_sub(start.elapsed()));
             while server.running() != 0 && !server.is_interrupted() && !left().is_zero() {
-                for (parent, child) in new_children(&server) {
-                    if find(child)
-                        .is_ok_and(|it| follow(&mut server, Some(parent), child, it).is_ok())
-                    {
-                        server.recorder.found_child(parent, child);
-                    }
+                // Their parents have counted these as children that may be missing.
+                for (parent, child) in follow_children(&mut server) {
+                    server.recorder.found_child(parent, child);
                 }
                 let (ended, _) = server.wait([], Some(left().min(SEARCH_INTERVAL)));
                 server.forget(ended);
@@ -78,6 +84,7 @@ fn find(pid: u32) -> Result<Region, String> {
         Ok(Some(region)) if region.header().layout.get() != LAYOUT => {
             "it embeds a release of opscope that this one cannot read"
         }
+        Ok(Some(region)) if region.header().exiting.get() == Header::YES => "it is ending",
         Ok(Some(region)) if region.header().has_recorder() => busy,
         Ok(Some(region)) => return Ok(region),
         Ok(None) if has("maps", "/memfd:opscope ") => busy,
