@@ -16,6 +16,10 @@ const VERSION_1: &[u8] = include_bytes!("../tests/recordings/version-1.opscope")
 /// hand; a made-up run with labels and longer periods; and the firmware.
 const VERSION_2: &[u8] = include_bytes!("../tests/recordings/version-2.opscope");
 
+/// Two merged runs of a Lua script with labels, in version 2: one under `--keep`, and a saved
+/// window of it.
+const PARTS: &[u8] = include_bytes!("../tests/recordings/version-2-parts.opscope");
+
 /// Checks that `recording` has a record with each of `tags`, and each kind of compression.
 fn assert_covers(recording: &[u8], tags: impl IntoIterator<Item = u8>) {
     let (mut packets, mut scratch) = (Scanner::new(recording), Vec::new());
@@ -133,4 +137,15 @@ fn version_2_reads_with_its_rates_periods_and_labels() {
     assert_eq!(moments().filter(|it| it.period == 8).map(|it| it.count).sum::<u64>(), 3);
     assert_eq!(moments().filter(|it| it.labels.is_some()).map(|it| it.count).sum::<u64>(), 7);
     assert_eq!(profile.tables.label_sets, [[("route".into(), "/cart".into())].into()]);
+}
+
+#[test]
+fn version_2_reads_with_its_label_counts_bound_and_window() {
+    assert_covers(PARTS, 37..=39);
+    let profile = read_whole(PARTS);
+    let labels = profile.labels.iter().map(|it| (&*it.value, it.weight.samples, it.count));
+    assert_eq!(Vec::from_iter(labels), [("/a", 5268, Some(1589)), ("/b", 2067, Some(1589))]);
+    let runs = profile.tables.runs.iter().map(|run| (run.bounded, run.times));
+    let end = 4_130_318_548;
+    assert_eq!(Vec::from_iter(runs), [(true, Some((0, end))), (false, Some((200_000_000, end)))]);
 }

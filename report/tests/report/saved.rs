@@ -7,7 +7,7 @@ use std::time::Duration;
 use opscope_format::Scanner;
 use opscope_format::State::Interpreter;
 use opscope_format::heap::{Deaths, Event};
-use opscope_format::record::{Counting, Rounds};
+use opscope_format::record::{Counting, Ending, ProcessEnd, Rounds};
 use opscope_report::export::html;
 use opscope_report::synthetic::Recording;
 use opscope_report::{
@@ -172,4 +172,13 @@ fn what_a_window_cannot_have_is_named_and_damage_stays_marked() {
     assert!(matches!(try_save(&[&old], &last(1)), Err(Error::NoSegments)));
     let beyond = try_save(&[&recording.finish()], &between(5.0, 6.0));
     assert!(matches!(beyond, Err(Error::NothingSelected { .. })));
+}
+
+#[test]
+fn the_last_samples_of_a_process_that_ends_in_the_first_flush_keep_their_code() {
+    let mut recording = minutes(1);
+    let f = recording.function("f", "a.lua", 1, &[("X", 1)]).at(0);
+    recording.record(ProcessEnd { process: 1, time: 60_500_000_000, ending: Ending::Exited });
+    recording.sample(50, Interpreter, &[f]).label_counts(&[(1, 1)]).tell_time();
+    assert_same(&[&recording.finish()], between(60.1, 61.0));
 }

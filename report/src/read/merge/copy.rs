@@ -88,6 +88,8 @@ impl RunCopy {
                     .into_iter()
                     .for_each(|&it| self.encoder.put(it));
             }
+            // Its last samples must come before the second clock after it.
+            Record::ProcessEnd(_) if self.is_needed(record) => self.timed(record, now),
             _ if self.is_needed(record) => self.encoder.put(*record),
             _ => {}
         }
