@@ -5,6 +5,8 @@ use opscope_report::tables::{Function, FunctionId};
 use opscope_report::time::Weight;
 use opscope_report::{Profile, text};
 
+use super::heading::cpu_use;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pane {
     Functions,
@@ -24,7 +26,7 @@ impl Pane {
 pub enum Subject {
     Function { name: String, place: String },
     Label((String, String)),
-    Process(u32),
+    Process(String),
 }
 
 pub struct Row {
@@ -101,25 +103,26 @@ pub fn labels(profile: &Profile) -> Rows {
         function: None,
         cells: vec![
             share(it.weight, profile.states.running()),
-            time(it.weight),
+            it.count.filter(|&count| count != 0).map(text::count).unwrap_or_default(),
+            it.each().map(|(nanos, _)| text::duration(nanos)).unwrap_or_default(),
             format!("{}={}", it.key, it.value),
         ],
     });
-    Rows { columns: &[Right("Share"), Right("Time"), Left("Label")], rows: rows.collect() }
+    let columns = &[Right("Share"), Right("Count"), Right("Each"), Left("Label")];
+    Rows { columns, rows: rows.collect() }
 }
 
 pub fn processes(profile: &Profile) -> Rows {
-    let rows = profile.vms.iter().filter_map(|it| {
-        let process = &profile.tables[profile.tables[it.vm].process?];
-        Some(Row {
-            subject: Subject::Process(process.pid),
-            function: None,
-            cells: vec![
-                share(it.states.running(), profile.states.running()),
-                process.pid.to_string(),
-                process.command.join(" "),
-            ],
-        })
+    let rows = profile.by_process().into_iter().map(|it| {
+        let cpu = profile.heading.samples_tell_cpu.then(|| it.states.on_cpu().nanos);
+        let cells = vec![
+            share(it.states.running(), profile.states.running()),
+            cpu_use(profile, cpu).unwrap_or_default(),
+            it.name.clone(),
+            text::list(it.processes.iter().map(|&id| profile.tables[id].pid.to_string())),
+        ];
+        Row { subject: Subject::Process(it.name), function: None, cells }
     });
-    Rows { columns: &[Right("Share"), Left("PID"), Left("Command")], rows: rows.collect() }
+    let columns = &[Right("Share"), Right("CPU"), Left("Process"), Left("PIDs")];
+    Rows { columns, rows: rows.collect() }
 }

@@ -64,10 +64,10 @@ impl Server {
             it.sample(600, Interpreter, &[main, cart]).sample(100, Helper, &[main, cart, gc]);
             it.status = Status::Waiting;
             it.sample(100, Host, &[main, cart, read]).labels = 0;
-            it.ticks(200, Spot::IDLE);
+            it.ticks(200, Spot::IDLE).label_counts(&[(1, 40)]);
             (it.vm, it.labels, it.status) = (1, 2, Status::Running);
             it.sample(200, Interpreter, &[main, login]).labels = 0;
-            it.ticks(800, Spot::IDLE).flush();
+            it.ticks(800, Spot::IDLE).label_counts(&[(2, 100)]).flush();
         }
         self
     }
@@ -160,8 +160,11 @@ impl Top {
 
 #[test]
 fn draws_every_pane() {
-    let text = Top::of(Server::new().serve(70)).text((80, 24));
+    let mut top = Top::of(Server::new().serve(70));
+    let text = top.text((80, 24));
     assert_eq!(text, include_str!("screen.txt"), "\n{text}");
+    // This server tells its counts only once a second, so the time for each needs a longer window.
+    top.press(&[Char('+'); 2]).shows(&["80.0% 1,200 20.0 ms route=/cart"]);
 }
 
 #[test]

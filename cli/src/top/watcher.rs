@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use opscope_report::{Error, Filter, Options, Profile};
@@ -15,7 +15,7 @@ use super::tail::Tail;
 /// The least and the most time between two looks at the file.
 const INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(10);
-/// A read is followed by a pause of so many times its length, which caps its share of a CPU.
+/// A read is followed by a pause of so many times its CPU time, which caps its share of a CPU.
 const PAUSE_PER_READ: u32 = 19;
 /// A recorder touches its file several times in this time, even at rest.
 const SILENCE: Duration = Duration::from_secs(3);
@@ -75,9 +75,10 @@ impl Watcher {
     pub fn run(mut self, requests: &Receiver<Request>, send: impl Fn(Update)) -> Result<()> {
         let mut request = Some(self.request.clone());
         loop {
-            let start = Instant::now();
+            let start = work_done();
             self.look(request)?.into_iter().for_each(&send);
-            let pause = (start.elapsed() * PAUSE_PER_READ).clamp(INTERVAL, LONGEST_INTERVAL);
+            let pause = (work_done().saturating_sub(start) * PAUSE_PER_READ)
+                .clamp(INTERVAL, LONGEST_INTERVAL);
             request = match requests.recv_timeout(pause) {
                 Ok(request) => requests.try_iter().last().or(Some(request)),
                 Err(RecvTimeoutError::Timeout) => None,
@@ -130,6 +131,20 @@ impl Watcher {
             error => Err(error.into()),
         }
     }
+}
+
+/// This thread's CPU time. By the wall clock, a crowded machine would slow the view when it is needed most.
+#[cfg(unix)]
+fn work_done() -> Duration {
+    let mut time = libc::timespec::default();
+    // SAFETY: the call writes only to `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+#[cfg(not(unix))]
+fn work_done() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 impl Snapshot {
