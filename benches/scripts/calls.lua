@@ -33,6 +33,16 @@ function cases.flag()
   return 2 * turns
 end
 
+--- As for a flag, the whole call is the cost, with the closing of its result.
+function cases.label()
+  local turns, found, opscope = scaled(1e6), pcall(require, "opscope")
+  if found then
+    local label, routes = opscope.label, { "/", "/login", "/cart/items", "/users/:id/orders" }
+    for i = 1, turns do local _ <close> = label("route", routes[i % 4 + 1]) end
+  end
+  return turns
+end
+
 function cases.count()
   local turns = scaled(2e7)
   for _ = 1, turns do end

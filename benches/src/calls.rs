@@ -34,7 +34,7 @@ enum Lua {
     Host(Loop),
 }
 
-const CALLS: [Call; 7] = {
+const CALLS: [Call; 8] = {
     use loops::*;
     const fn call(what: &'static str, rust: Loop, c: Loop, lua: Lua) -> Call {
         Call { what, rust, c, lua }
@@ -43,6 +43,7 @@ const CALLS: [Call; 7] = {
         call("publish", publish, c_publish, Lua::Script("publish", &SAMPLING)),
         call("guard a host call", guard, c_guard, Lua::Script("guard", &SAMPLING)),
         call("set or clear a flag", flag, c_flag, Lua::Script("flag", &SAMPLING)),
+        call("set and restore a label", label, c_label, Lua::Script("label", &SAMPLING)),
         call("count", count, c_count, Lua::Script("count", &COUNTING)),
         call(GC_EVENT, gc_event, c_gc_event, Lua::Script("event", &TRACING)),
         call("register and retire code", register, c_register, Lua::Script("register", &SAMPLING)),

@@ -27,7 +27,8 @@ pub fn watch<T>(work: impl FnOnce() -> T) -> (T, f64) {
     })
 }
 
-fn descendants() -> Vec<u32> {
+/// The ids of this process's descendants.
+pub fn descendants() -> Vec<u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let parents: HashMap<u32, u32> =
@@ -40,7 +41,7 @@ fn descendants() -> Vec<u32> {
 }
 
 /// The number after `label` in one of a process's files, unless the process has ended.
-fn figure(process: u32, file: &str, label: &str) -> Option<u32> {
+pub fn figure(process: u32, file: &str, label: &str) -> Option<u32> {
     let text = fs::read_to_string(format!("/proc/{process}/{file}")).ok()?;
     text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
 }

@@ -1,5 +1,5 @@
 //! Small hosts for Lua, for the runs that `opscope lua` has no options for: with ticks by hand,
-//! for a fixed time, with a clock for the script, or with the recorder in the same process.
+//! for a fixed time, with a clock or `fork` for the script, or with the recorder in the same process.
 
 use std::ffi::{CStr, CString, OsString, c_int};
 use std::path::PathBuf;
@@ -25,7 +25,10 @@ pub struct Arguments {
     /// Take this many ticks by hand, and then end the process
     #[arg(long)]
     ticks: Option<u64>,
-    /// Sample at 10 kHz for this long, and then end the process
+    /// The rate that goes with --seconds
+    #[arg(long, default_value_t = 10_000)]
+    hz: u32,
+    /// Sample for this long, and then end the process
     #[arg(long, conflicts_with = "ticks")]
     seconds: Option<f64>,
     script: CString,
@@ -34,7 +37,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let &Arguments { counts, ticks, seconds, .. } = arguments;
-    let hz = seconds.map(|_| 10_000);
+    let hz = seconds.map(|_| arguments.hz);
     let options = Options { hz, counts, by_hand: ticks.is_some(), ..Options::default() };
     let recording = Profiler::global().record_to_file(&arguments.output, options)?;
     let state = new_state();
@@ -43,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         ticks.map(|ticks| scope.spawn(move || tick_and_exit(recording, ticks)));
         seconds.map(|seconds| scope.spawn(move || wait_and_exit(recording, seconds)));
         // SAFETY: the state is new, and is not used again.
-        if let Err(error) = unsafe { run_script(state, arguments) } {
+        if let Err(error) = unsafe { run_script(state, &arguments.script, &arguments.arguments) } {
             // The thread that ticks would hold the scope open, and then report success.
             eprintln!("{error}");
             process::exit(1);
@@ -68,6 +71,18 @@ pub fn from_env(arguments: &FromEnv) -> Result<()> {
     let words = ["lua".into()].into_iter().chain(arguments.words.iter().cloned());
     ensure!(CommandLine::parse(words)?.run() == ExitCode::SUCCESS, "the script failed");
     Ok(recording.stop()?)
+}
+
+#[derive(clap::Args)]
+pub struct Forking {
+    script: CString,
+    arguments: Vec<CString>,
+}
+
+/// Runs a script with no thread but its own, so that it can fork. It is for `opscope run` to record.
+pub fn forking(Forking { script, arguments }: &Forking) -> Result<()> {
+    // SAFETY: the state is new, and is not used again.
+    unsafe { run_script(new_state(), script, arguments) }
 }
 
 /// A Lua state with the standard libraries.
@@ -101,23 +116,23 @@ fn stop_and_exit(recording: &Recording) {
 /// # Safety
 ///
 /// `state` must be a live state with an empty stack. This closes it.
-unsafe fn run_script(state: *mut lua_State, arguments: &Arguments) -> Result<()> {
-    let natives: [(&CStr, ffi::lua_CFunction); 3] =
-        [(c"now", now), (c"spin", spin), (c"sleep", sleep)];
+unsafe fn run_script(state: *mut lua_State, script: &CStr, arguments: &[CString]) -> Result<()> {
+    let natives: [(&CStr, ffi::lua_CFunction); 5] =
+        [(c"now", now), (c"spin", spin), (c"sleep", sleep), (c"fork", fork), (c"wait", wait)];
     // SAFETY: each call has its operands on the stack, and the script runs protected.
     unsafe {
         for (name, function) in natives {
             ffi::lua_register(state, name.as_ptr(), function);
         }
         ffi::lua_newtable(state);
-        for (index, argument) in (1..).zip(&arguments.arguments) {
+        for (index, argument) in (1..).zip(arguments) {
             ffi::lua_pushstring(state, argument.as_ptr());
             ffi::lua_rawseti(state, -2, index);
         }
         ffi::lua_setglobal(state, c"arg".as_ptr());
         // The `lua` command chooses this mode too.
         ffi::lua_gc(state, ffi::LUA_GCGEN, 0, 0);
-        if ffi::luaL_dofile(state, arguments.script.as_ptr()) != 0 {
+        if ffi::luaL_dofile(state, script.as_ptr()) != 0 {
             bail!(
                 "{}",
                 CStr::from_ptr(ffi::luaL_tolstring(state, -1, std::ptr::null_mut()))
@@ -151,4 +166,18 @@ unsafe extern "C-unwind" fn sleep(state: *mut lua_State) -> c_int {
     // SAFETY: Lua calls this with a live state.
     thread::sleep(Duration::from_secs_f64(unsafe { ffi::lua_tonumber(state, 1) }));
     0
+}
+
+unsafe extern "C-unwind" fn fork(state: *mut lua_State) -> c_int {
+    // SAFETY: Lua calls this with room for a result. Only scripts of the host `forking` call it.
+    unsafe { ffi::lua_pushinteger(state, libc::fork().into()) };
+    1
+}
+
+/// Waits for a child, and tells whether it succeeded.
+unsafe extern "C-unwind" fn wait(state: *mut lua_State) -> c_int {
+    let mut status = 1;
+    // SAFETY: Lua calls this with room for a result, and `wait` writes only to its argument.
+    unsafe { ffi::lua_pushboolean(state, (libc::wait(&mut status) > 0 && status == 0).into()) };
+    1
 }

@@ -1,7 +1,9 @@
 //! What opscope costs and how accurate it is. `docs/benchmarks.md` has the method.
 
+mod attach;
 mod bench;
 mod calls;
+mod children;
 mod commands;
 mod comparison;
 mod configuration;
@@ -10,6 +12,7 @@ mod crowd;
 mod diff;
 mod footprint;
 mod host;
+mod keep;
 mod machine;
 mod memory;
 mod overhead;
@@ -19,7 +22,10 @@ mod reading;
 mod recording;
 mod replay;
 mod report;
+mod rest;
+mod routes;
 mod selection;
+mod server;
 mod shares;
 mod splits;
 mod startup;
@@ -27,7 +33,9 @@ mod states;
 mod statistics;
 mod table;
 mod targets;
+mod throughput;
 mod timer;
+mod top;
 mod workload;
 
 use std::time::Instant;
@@ -85,17 +93,37 @@ enum Section {
     Reading,
     /// False and true verdicts of `diff`
     Diff,
+    /// All of the next six
+    Servers,
+    /// lighttpd's requests a second, and the recorder's CPU under that load
+    Throughput,
+    /// The recorder's CPU and bytes for servers at rest
+    Rest,
+    /// Two labelled routes whose costs are 3:1
+    Routes,
+    /// A fork and a new process under `run`
+    Children,
+    /// Attaching to a running program
+    Attach,
+    /// The CPU that `top` takes
+    Top,
 }
 
-/// The processes that the benchmark starts from its own program.
+/// A soak, and the processes that the benchmark starts from its own program.
 #[derive(Subcommand)]
 enum Child {
+    /// Run a server with changing workers under `--keep`, and check its disk, memory and recording
+    KeepSoak(keep::Arguments),
+    #[command(hide = true)]
+    Forking(host::Forking),
     #[command(hide = true)]
     Launch(process::Launch),
     #[command(hide = true)]
     Host(host::Arguments),
     #[command(hide = true)]
     FromEnv(host::FromEnv),
+    #[command(hide = true)]
+    Parent(children::Parent),
 }
 
 fn main() -> Result<()> {
@@ -104,14 +132,19 @@ fn main() -> Result<()> {
         Some(Child::Launch(launch)) => process::launch(launch),
         Some(Child::Host(host)) => host::run(host),
         Some(Child::FromEnv(host)) => host::from_env(host),
+        Some(Child::Parent(parent)) => children::parent(parent),
+        Some(Child::Forking(host)) => host::forking(host),
+        Some(Child::KeepSoak(soak)) => keep::run(soak),
         None => measure(&arguments),
     }
 }
 
 fn measure(Arguments { sections, selection, .. }: &Arguments) -> Result<()> {
     use Section::*;
-    let all =
-        [Overhead, Startup, Memory, States, Peers, Accuracy, Crowd, Calls, Commands, Reading, Diff];
+    let all = [
+        Overhead, Startup, Memory, States, Peers, Accuracy, Crowd, Calls, Commands, Reading, Diff,
+        Servers,
+    ];
     let bench = Bench::build()?;
     machine::print(&bench);
     if cfg!(debug_assertions) {
@@ -122,7 +155,8 @@ fn measure(Arguments { sections, selection, .. }: &Arguments) -> Result<()> {
     }
     let mut targets = Targets::default();
     let mut failures = 0;
-    for section in if sections.is_empty() { &all[..] } else { sections } {
+    let asked = if sections.is_empty() { &all[..] } else { sections };
+    for section in asked.iter().flat_map(Section::parts) {
         println!("## {section:?}\n");
         let start = Instant::now();
         // The other sections' figures are still worth having.
@@ -138,6 +172,14 @@ fn measure(Arguments { sections, selection, .. }: &Arguments) -> Result<()> {
 }
 
 impl Section {
+    fn parts(&self) -> &[Self] {
+        use Section::*;
+        match self {
+            Servers => &[Throughput, Rest, Routes, Children, Attach, Top],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
     fn run(self, bench: &Bench, selection: &Selection, targets: &mut Targets) -> Result<()> {
         let run = match self {
             Self::Overhead => overhead::run,
@@ -156,6 +198,13 @@ impl Section {
             Self::Diff => diff::run,
             Self::Calls => calls::run,
             Self::Commands => commands::run,
+            Self::Servers => unreachable!("it runs as its parts"),
+            Self::Throughput => throughput::run,
+            Self::Rest => rest::run,
+            Self::Routes => routes::run,
+            Self::Children => children::run,
+            Self::Attach => attach::run,
+            Self::Top => top::run,
         };
         run(bench, selection, targets)
     }

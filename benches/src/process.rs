@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::time::Instant;
 use std::{fs, io};
 
@@ -28,12 +28,7 @@ pub struct Usage {
 /// Runs `command` to its end, which must be a success, and then waits for the processes that it
 /// detached. The wall time is that of the command alone. The caller has no other children.
 pub fn measure(command: &mut Command) -> Result<Usage> {
-    // A detached process, as the recorder of `opscope lua` is, becomes a child of this one.
-    #[cfg(target_os = "linux")]
-    // SAFETY: the call takes no pointer.
-    unsafe {
-        ensure!(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) == 0, io::Error::last_os_error());
-    }
+    adopt_orphans()?;
     let start = Instant::now();
     let program = command.get_program().display().to_string();
     let id = command.spawn().with_context(|| format!("cannot start {program}"))?.id();
@@ -43,6 +38,66 @@ pub fn measure(command: &mut Command) -> Result<Usage> {
     while usage.add_child(ANY_CHILD).is_ok() {}
     ensure!(status.success(), "{program} ended with {status}");
     Ok(usage)
+}
+
+/// Makes a detached process, as a recorder is, a child of this one.
+pub fn adopt_orphans() -> Result<()> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call takes no pointer.
+    unsafe {
+        ensure!(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) == 0, io::Error::last_os_error());
+    }
+    Ok(())
+}
+
+/// The CPU time so far of a process that is running, with all its threads, in seconds.
+pub fn cpu_seconds(id: u32) -> Result<f64> {
+    let (mut clock, mut time) = (0, libc::timespec::default());
+    // SAFETY: the calls write only to their arguments.
+    let is_read = unsafe {
+        libc::clock_getcpuclockid(id as libc::pid_t, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    ensure!(is_read, "process {id} has ended");
+    Ok(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+}
+
+/// A child that runs beside the benchmark, until it is dropped.
+pub struct Background(Child);
+
+impl Background {
+    /// Starts it in a process group of its own, since a server may signal its whole group.
+    pub fn start(command: &mut Command) -> Result<Self> {
+        adopt_orphans()?;
+        let program = command.get_program().display().to_string();
+        command
+            .process_group(0)
+            .spawn()
+            .map(Self)
+            .with_context(|| format!("cannot start {program}"))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
+    pub fn has_succeeded(&mut self) -> bool {
+        self.0.wait().is_ok_and(|status| status.success())
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        matches!(self.0.try_wait(), Ok(None))
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        if self.is_running() {
+            // SAFETY: the call takes no pointer, and the id is that of a child not yet waited for.
+            unsafe { libc::kill(self.id() as libc::pid_t, libc::SIGTERM) };
+            let _ = self.0.wait();
+        }
+    }
 }
 
 impl Usage {

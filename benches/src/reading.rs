@@ -36,9 +36,9 @@ pub fn run(bench: &Bench, selection: &Selection, targets: &mut Targets) -> Resul
     long_run(bench, selection, &program.script(), targets)
 }
 
-/// Records a script for so many seconds on the real clock, at 10 kHz.
-fn record(bench: &Bench, script: &str, seconds: f64, file: &str) -> Result<()> {
-    bench::progress(&format!("reading: recording {script} for {seconds} s"));
+/// Records a script for so many seconds on the real clock. The script may follow options of the host.
+pub fn record(bench: &Bench, script: &str, seconds: f64, file: &str) -> Result<()> {
+    bench::progress(&format!("recording {script} for {seconds} s"));
     bench.output(&format!("{{harness}} host --seconds {seconds} -o {file} {script} 1e9")).map(drop)
 }
 

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::bench::Bench;
 
@@ -15,6 +16,14 @@ pub struct Report {
     pub lines: Vec<Line>,
     pub flags: Vec<Flag>,
     pub stalls: Vec<Stall>,
+    pub labels: Vec<Label>,
+    pub processes: Vec<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+pub struct Label {
+    pub value: Option<String>,
+    pub seconds: f64,
 }
 
 #[derive(Deserialize)]

@@ -10,12 +10,9 @@ pub fn library(archive: &Path, output: &Path) -> Result<(), String> {
     let lua = variable("DEP_OPSCOPE_LUA_ARCHIVE");
     println!("cargo::rerun-if-changed={lua}");
     run(compiler(output)?
-        .args(["-shared", "-Wl,-soname,liblua5.4.so.0", "-Wl,--version-script=build/exports.map"])
-        // Lua's calls of its own API are direct, and stay in this library.
-        .arg("-Wl,-Bsymbolic-functions")
-        // Its handlers for `fork` and `exit` must outlive a plugin that is unloaded.
-        .arg("-Wl,-z,nodelete")
-        .args(["-Wl,-z,defs", "-Wl,--gc-sections"])
+        // The benchmark links its baseline with these too. `-Bsymbolic-functions` keeps Lua's calls of
+        // its own API direct, and `nodelete` lets the handlers for `fork` and `exit` outlive a plugin.
+        .arg("@build/library.flags")
         .args(["-Wl,-u,opscope_lua_main", "-Wl,-u,opscope_lua_replace"])
         .args(["-Wl,--whole-archive", &lua, "-Wl,--no-whole-archive"])
         .arg(archive)

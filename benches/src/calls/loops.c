@@ -31,6 +31,15 @@ void loop_flag(const subject *it, size_t calls) {
   }
 }
 
+void loop_label(const subject *it, size_t calls) {
+  static const char *const routes[] = {"/", "/login", "/cart/items", "/users/:id/orders"};
+  for (size_t i = 0; i < calls; i++) {
+    opscope_saved_label saved;
+    if (opscope_set_label(it->vm, "route", routes[i % 4], &saved) != OPSCOPE_OK) abort();
+    opscope_restore_label(it->vm, saved);
+  }
+}
+
 void loop_count(const subject *it, size_t calls) {
   opscope_counter *counters = it->counters;
   for (size_t i = 0; i < calls; i++) opscope_count(&counters[i % INSTRUCTIONS]);

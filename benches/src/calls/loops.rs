@@ -46,6 +46,11 @@ pub fn flag(it: &Subject, calls: usize) {
     }
 }
 
+pub fn label(it: &Subject, calls: usize) {
+    const ROUTES: [&str; 4] = ["/", "/login", "/cart/items", "/users/:id/orders"];
+    (0..calls).for_each(|i| drop(it.vm.scoped_label(black_box("route"), ROUTES[i % 4])));
+}
+
 pub fn count(it: &Subject, calls: usize) {
     let counters = &it.counts[..INSTRUCTIONS];
     (0..calls).for_each(|i| counters[i % INSTRUCTIONS].increment());
@@ -104,6 +109,7 @@ c_loops! {
     c_publish = loop_publish,
     c_guard = loop_guard,
     c_flag = loop_flag,
+    c_label = loop_label,
     c_count = loop_count,
     c_gc_event = loop_gc_event,
     c_register = loop_register,
