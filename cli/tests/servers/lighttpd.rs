@@ -31,6 +31,8 @@ fn load_both_workers(site: &Site) -> Vec<u32> {
     let profile = site.load_until(load, |it| workers(it).len() == 2);
     let workers = workers(&profile);
     workers.iter().for_each(|&pid| assert_eq!(Some(site::status(pid, "PPid")), site.daemon()));
+    // Neither the idle master nor the brief processes that started it hide the workers' CPU time.
+    assert!(profile.heading.cpu_nanos.is_some_and(|nanos| nanos > 0));
     assert!(profile.states.unattributed.is_zero(), "{:?}", profile.states);
     workers
 }

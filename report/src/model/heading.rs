@@ -126,7 +126,9 @@ fn measured_cpu(
 fn sampled_cpu(tables: &Tables, vms: &[VmSamples]) -> Option<u64> {
     let is_told = |run: &Run| run.period != 0 && run.cpu.nanos().is_some();
     vms.iter().try_fold(0, |sum: u64, VmSamples { vm, states, .. }| {
-        let is_known = states.preempted.is_some() && is_told(&tables[tables[*vm].run]);
+        let is_only_idle = states.running().is_zero() && states.waiting.is_some();
+        let is_known =
+            (states.preempted.is_some() || is_only_idle) && is_told(&tables[tables[*vm].run]);
         is_known.then(|| sum.saturating_add(states.on_cpu().nanos))
     })
 }

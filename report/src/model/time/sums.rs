@@ -148,7 +148,10 @@ impl<'a> Part<'a> {
         let blank = |&vm: &VmId| {
             let (facts, run) = (samples.vm(vm), &tables[tables[vm].run]);
             let tells_waiting = run.waiting || facts.seen_running;
-            let tells_preempted = match run.preempted {
+            // A process that ends before its run queue is read says nothing about the others.
+            let own =
+                tables[vm].process.map(|it| tables[it].preempted).filter(|it| it.nanos().is_some());
+            let tells_preempted = match own.unwrap_or(run.preempted) {
                 Reading::Absent => facts.seen_running,
                 Reading::Nanos(_) => tells_waiting,
                 Reading::Failed => false,
