@@ -222,7 +222,7 @@ fn widths(Rows { columns, rows }: &Rows, shown: &[Row], room: usize) -> Vec<usiz
         widths.iter().filter(|&&it| it != 0).map(|it| it + GAP.len()).sum()
     };
     let figures = columns.iter().take_while(|it| matches!(it, Column::Right(_))).count();
-    let names = taken(&widths[figures..]).min(NAMES.max(room * 3 / 5));
+    let names = taken(&widths[figures..]).saturating_sub(GAP.len()).min(NAMES.max(room * 3 / 5));
     for at in (1..figures).rev() {
         if taken(&widths[..figures]) + names > room {
             widths[at] = 0;

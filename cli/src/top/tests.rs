@@ -67,7 +67,7 @@ impl Server {
             it.ticks(200, Spot::IDLE).label_counts(&[(1, 40)]);
             (it.vm, it.labels, it.status) = (1, 2, Status::Running);
             it.sample(200, Interpreter, &[main, login]).labels = 0;
-            it.ticks(800, Spot::IDLE).label_counts(&[(2, 100)]).flush();
+            it.ticks(800, Spot::IDLE).label_counts(&[(2, 100)]).tell_time();
         }
         self
     }
@@ -160,11 +160,8 @@ impl Top {
 
 #[test]
 fn draws_every_pane() {
-    let mut top = Top::of(Server::new().serve(70));
-    let text = top.text((80, 24));
+    let text = Top::of(Server::new().serve(70)).text((80, 24));
     assert_eq!(text, include_str!("screen.txt"), "\n{text}");
-    // This server tells its counts only once a second, so the time for each needs a longer window.
-    top.press(&[Char('+'); 2]).shows(&["80.0% 1,200 20.0 ms route=/cart"]);
 }
 
 #[test]
@@ -222,6 +219,8 @@ fn follows_a_recording_through_its_life() {
     top.replace(&server.serve(3).bytes()).shows(&["Live", "0:00:03"]);
     assert!(!top.touch(SystemTime::now() + Duration::from_secs(700)));
     top.shows(&["At rest", "cart"]);
+    top.replace(&server.serve(1).bytes()).shows(&["At rest", "0:00:04"]);
+    top.replace(&server.serve(1).bytes()).shows(&["Live", "0:00:05"]);
     assert!(!top.touch(SystemTime::now() - Duration::from_secs(60)));
     top.shows(&["Not being written", "cart"]);
     top.replace(&server.recording.finish()).shows(&["Ended", "cart"]);

@@ -62,13 +62,16 @@ pub struct Watcher {
     request: Request,
     snapshot: Option<Snapshot>,
     writing: Writing,
+    /// Whether the file had grown at the last look.
+    was_growing: bool,
 }
 
 impl Watcher {
     /// Refuses a path that cannot become a recording to watch.
     pub fn new(path: &Path, request: Request) -> Result<Self> {
         Snapshot::take(path)?;
-        Ok(Self { path: path.into(), request, snapshot: None, writing: Writing::Missing })
+        let (snapshot, writing, was_growing) = Default::default();
+        Ok(Self { path: path.into(), request, snapshot, writing, was_growing })
     }
 
     /// Sends updates until `requests` is closed. A new request is answered at once.
@@ -99,12 +102,15 @@ impl Watcher {
             self.writing = match &new {
                 None => Writing::Missing,
                 Some(it) if it.modified.elapsed().is_ok_and(|it| it > SILENCE) => Writing::Stopped,
-                Some(_) if has_grown => Writing::Growing,
+                // A recorder at rest writes now and then too, but not twice in a row.
+                Some(_) if has_grown && (self.was_growing || before != Writing::Resting) => {
+                    Writing::Growing
+                }
                 // Two looks at the user's request can come between two writes.
                 Some(_) if is_asked => before,
                 Some(_) => Writing::Resting,
             };
-            self.snapshot = new;
+            (self.snapshot, self.was_growing) = (new, has_grown);
         }
         let reading = (is_new || is_asked).then(|| self.read()).transpose()?;
         let is_news = reading.is_some() || self.writing != before;
@@ -124,7 +130,9 @@ impl Watcher {
         };
         match error {
             Error::Empty => Ok(Err("Waiting for samples.".into())),
-            Error::NothingSelected { why, .. } => Ok(Err(format!("Waiting for samples: {why}."))),
+            Error::NothingSelected { .. } => {
+                Ok(Err(format!("Waiting for samples. So far, {error}.")))
+            }
             Error::CannotAnswer { .. } | Error::NoSuchVm { .. } => {
                 Ok(Err(format!("Nothing to show: {error}.")))
             }
