@@ -51,6 +51,7 @@ pub fn adopt_orphans() -> Result<()> {
 }
 
 /// The CPU time so far of a process that is running, with all its threads, in seconds.
+#[cfg(target_os = "linux")]
 pub fn cpu_seconds(id: u32) -> Result<f64> {
     let (mut clock, mut time) = (0, libc::timespec::default());
     // SAFETY: the calls write only to their arguments.
@@ -60,6 +61,11 @@ pub fn cpu_seconds(id: u32) -> Result<f64> {
     };
     ensure!(is_read, "process {id} has ended");
     Ok(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn cpu_seconds(_: u32) -> Result<f64> {
+    anyhow::bail!("reading another process's CPU time needs Linux")
 }
 
 /// A child that runs beside the benchmark, until it is dropped.

@@ -89,11 +89,17 @@ fn watch(bench: &Bench, recording: &[u8], growth: usize) -> Result<(f64, f64, f6
 
 /// The two ends of a pseudo-terminal: the screen's, and the program's.
 fn open_terminal() -> Result<(File, File)> {
-    let size = libc::winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
+    let mut size = libc::winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
     let (mut screen, mut program) = (-1, -1);
     // SAFETY: the call reads `size` and writes two new descriptors, which nothing else owns.
     unsafe {
-        let status = libc::openpty(&mut screen, &mut program, ptr::null_mut(), ptr::null(), &size);
+        let status = libc::openpty(
+            &mut screen,
+            &mut program,
+            ptr::null_mut(),
+            ptr::null_mut(),
+            &raw mut size,
+        );
         ensure!(status == 0, io::Error::last_os_error());
         Ok((File::from_raw_fd(screen), File::from_raw_fd(program)))
     }
