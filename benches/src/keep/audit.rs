@@ -8,6 +8,9 @@ use anyhow::{Context, Error, Result, ensure};
 use opscope_report::tables::{Function, Kind};
 use opscope_report::{Options, Profile};
 
+/// A tick that falls on the very moment at which code is registered has no code, by design.
+const UNATTRIBUTED: f64 = 0.001;
+
 #[derive(Default)]
 pub struct Audit {
     pub reads: u64,
@@ -41,7 +44,7 @@ impl Audit {
         self.has_ended = run.ended;
         ensure!(run.lost_packets == 0 && run.losses.code == 0, "packets or code are lost");
         ensure!(
-            states.unattributed.is_zero(),
+            states.unattributed.share(states.running()) <= UNATTRIBUTED,
             "{} samples have no code",
             states.unattributed.samples
         );

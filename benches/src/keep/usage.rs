@@ -20,7 +20,7 @@ const INTERVAL: Duration = Duration::from_millis(1);
 pub struct Usage {
     /// The most bytes in the recording's folder at one time.
     pub disk: u64,
-    /// The resident MiB of the server's first process and of the recorder, at even intervals.
+    /// The [`memory`] of the server's first process and of the recorder, at even intervals.
     pub program: Vec<f64>,
     pub recorder: Vec<f64>,
 }
@@ -45,14 +45,18 @@ pub fn watch(folder: &Path, is_over: &AtomicBool) -> Result<Usage> {
             BTreeMap::from_iter(files.filter(|it| it.is_file()).map(|it| (it.ino(), it.len())));
         usage.disk = usage.disk.max(sizes.values().sum());
         if turn % 100 == 0 {
-            let size =
-                |id| footprint::figure(id, "status", "VmRSS:").map(|it| f64::from(it) / 1024.0);
-            usage.program.extend(size(*program));
-            usage.recorder.extend(size(*recorder));
+            usage.program.extend(memory(*program));
+            usage.recorder.extend(memory(*recorder));
         }
         thread::sleep(INTERVAL);
     }
     Ok(usage)
+}
+
+/// A process's own and shared MiB. Its code is left out, since the system takes those pages back at will.
+fn memory(id: u32) -> Option<f64> {
+    let parts = ["RssAnon:", "RssShmem:", "VmSwap:"].map(|it| footprint::figure(id, "status", it));
+    parts.into_iter().sum::<Option<u32>>().map(|it| f64::from(it) / 1024.0)
 }
 
 fn entries(folder: impl AsRef<Path>) -> Vec<PathBuf> {
