@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     unsafe { command.attach(pid, seconds, started) }.map_err(record::failure)?;
     if !record.quiet && path.is_file() {
         let last_line = format!("Recorded in {}", name(&shown));
-        record::tell(&shown, record::summarise(File::open(path)?, &last_line));
+        record::tell(&shown, record::summarise(File::open(path)?, false, &last_line));
     }
     Ok(())
 }

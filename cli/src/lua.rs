@@ -63,7 +63,9 @@ fn report(Outcome { path, recording, running }: Outcome<'_>) {
         _ => format!("Recording in {} until {running} child processes end", name(path)),
     };
     let summary = recording.map_err(record::failure).and_then(|recording| {
-        recording.map_or(Ok(Vec::new()), |recording| record::summarise(recording, &last_line))
+        recording.map_or(Ok(Vec::new()), |recording| {
+            record::summarise(recording, running != 0, &last_line)
+        })
     });
     record::tell(path, summary);
 }

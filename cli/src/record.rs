@@ -84,8 +84,10 @@ pub fn failure(error: opscope_std::Error) -> anyhow::Error {
 }
 
 /// The summary of a recording, and after it `last_line`.
-pub fn summarise(recording: impl Read, last_line: &str) -> Result<Vec<u8>> {
-    let profile = Profile::read(recording, &opscope_report::Options::default())?;
+pub fn summarise(recording: impl Read, is_live: bool, last_line: &str) -> Result<Vec<u8>> {
+    let live = Vec::from_iter(is_live.then_some(0));
+    let profile =
+        Profile::read(recording, &opscope_report::Options { live, ..Default::default() })?;
     let (mut text, has_color) = (Vec::new(), output::has_color(&io::stderr()));
     summary::write(&profile, summary::TOP, &mut Page::new(&mut text, has_color))?;
     writeln!(text, "\n{last_line}")?;

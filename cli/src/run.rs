@@ -12,9 +12,11 @@ mod keeper;
 mod relay;
 mod signals;
 mod stand_in;
+mod terminal;
 
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
@@ -104,13 +106,22 @@ fn summarise(
         );
         return Ok(text.into());
     }
-    if outcome.vms == 0 {
+    if outcome.vms == 0 && !outcome.is_cut_short {
         let causes = watch.map(|watch| diagnosis::explain(&arguments.command, watch));
         return Ok(format!("opscope: nothing was recorded\n{}", causes.unwrap_or_default()).into());
     }
+    let mut text = Vec::new();
     // What goes to a pipe or a device cannot be read back.
-    if arguments.record.quiet || !tree.path.is_file() {
-        return Ok(Vec::new());
+    if fs::metadata(&tree.path).context("the recording is gone")?.is_file()
+        && !arguments.record.quiet
+    {
+        text = record::summarise(File::open(&tree.path)?, false, &format!("Recorded in {path}"))?;
     }
-    record::summarise(File::open(&tree.path)?, &format!("Recorded in {path}"))
+    if outcome.is_cut_short {
+        writeln!(
+            text,
+            "opscope: a signal ended the recording, so it lacks what the command did after that"
+        )?;
+    }
+    Ok(text)
 }

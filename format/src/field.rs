@@ -81,6 +81,8 @@ pub enum Omitted {
     Data,
     /// The recording was made with `--no-source`.
     NoSource,
+    /// A bounded file had no room for the text. The operands are there.
+    NoRoom,
 }
 
 fields!(State as u8, Lost as u8, Ending as u8, Omitted as u8);

@@ -1,12 +1,15 @@
 //! Turns the descriptions in a region into records, for a recorder and for a VM's own query.
 
+mod texts;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use opscope_format::record::{self, Omitted, Text};
 use opscope_format::{Describe, Description, Encoder, JitBlock, Placement};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use self::texts::StoredTexts;
 use crate::options::Source;
 use crate::region::layout::{Blob, EntryKind, Lazy, Placed};
 use crate::region::{Arena, Offset};
@@ -172,7 +175,7 @@ pub(crate) struct Transcript {
     pub(crate) source: Source,
     /// The number of each file, and whether this segment has defined it.
     files: FxHashMap<FileKey, (u32, bool)>,
-    texts: FxHashMap<Hash, u32>,
+    pub(crate) texts: StoredTexts,
     /// The latest text, which the next block most often shares. Comparing addresses saves hashing.
     last_text: Option<(Arc<[u8]>, Hash)>,
     next_number: u32,
@@ -188,16 +191,11 @@ impl Transcript {
     /// Starts a segment, which defines each file again. Their texts are not repeated.
     pub(crate) fn start_segment(&mut self, segment: record::Segment) {
         self.encoder.start_segment(segment);
+        if self.texts.start_segment() {
+            // A file's record names its text, which may be stored anew or left out.
+            self.files.clear();
+        }
         self.files.values_mut().for_each(|(_, defined)| *defined = false);
-    }
-
-    /// Forgets the files and texts that the present segment has not used, so that they are stored anew
-    /// if they are needed again. A file that drops old segments then need not keep them.
-    pub(crate) fn forget_unused_files(&mut self) {
-        self.files.retain(|_, (_, defined)| *defined);
-        let with_text = self.files.keys().filter(|(.., is_omitted)| !is_omitted);
-        let used = FxHashSet::from_iter(with_text.filter_map(|(hash, ..)| *hash));
-        self.texts.retain(|hash, _| used.contains(hash));
     }
 
     /// Puts the names of a space's opcodes, from their blob.
@@ -273,7 +271,8 @@ impl Transcript {
             return Some(known);
         }
         if self.files.len() >= REMEMBERED_FILES {
-            (self.files, self.texts) = Default::default();
+            self.files.clear();
+            self.texts.forget();
         }
         let mut next_number = || {
             self.next_number = self.next_number.wrapping_add(1);
@@ -282,13 +281,10 @@ impl Transcript {
         let (source, defined) = self.files.entry(key).or_insert_with(|| (next_number(), true));
         *defined = true;
         let source = *source;
-        let text = text.zip(hash).filter(|_| omitted.is_none()).map(|(text, hash)| {
-            *self.texts.entry(hash).or_insert_with(|| {
-                let number = next_number();
-                self.encoder.put_text(number, text);
-                number
-            })
-        });
+        let wanted = text.zip(hash).filter(|_| omitted.is_none());
+        let text = wanted
+            .and_then(|(text, hash)| self.texts.number(&mut self.encoder, text, hash, next_number));
+        let omitted = omitted.or((wanted.is_some() && text.is_none()).then_some(Omitted::NoRoom));
         self.encoder.put(record::File {
             source,
             text,

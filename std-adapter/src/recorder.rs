@@ -38,7 +38,7 @@ mod writer;
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread::{JoinHandle, Thread};
 use std::time::Duration;
 
@@ -64,6 +64,8 @@ pub(crate) struct Recorder {
     sampler: Mutex<Sampler>,
     writer: Mutex<Writer>,
     sink: Sink,
+    /// The thread that tends a recorder in a process of its own.
+    tender: OnceLock<Thread>,
     /// Whether sampling is over.
     stopping: AtomicBool,
     /// The sampling thread, until it is joined. It returns its CPU time.
@@ -77,6 +79,7 @@ impl Recorder {
             sampler: Mutex::new(Sampler::new(&plan)),
             writer: Mutex::new(Writer::new(&plan)),
             sink: Sink::new(sink),
+            tender: OnceLock::new(),
             plan,
             stopping: AtomicBool::new(false),
             sampling: Mutex::new(None),
@@ -117,14 +120,13 @@ impl Recorder {
             let Some(drained) = hold(&self.writer).drain(target.number, &self.sampler) else {
                 return;
             };
-            self.write_out(Some(target));
+            self.pass_on(target);
             // Aims to find the fullest ring of GC events an eighth full.
             let factor =
                 (HeapRing::MOST_WORDS as f32 / 8.0 / drained.heap_words.max(1) as f32).min(2.0);
             interval = interval.mul_f32(factor).clamp(Duration::from_micros(100), DRAIN_INTERVAL);
             if drained.is_resting {
-                // A recorder in a process of its own has one thread that tends all.
-                let is_tended = target.region.is_foreign();
+                let is_tended = self.tender.get().is_some();
                 while !header.bell.wait(if is_tended { LONGEST_NAP } else { TENDING_INTERVAL })
                     && !is_tended
                     && !is_over()
@@ -140,7 +142,36 @@ impl Recorder {
         }
     }
 
-    /// Does the work that is due while all VMs rest, and their followers with them.
+    /// Gets the packets so far to the sink. That is left to a tending thread until it is far behind, so
+    /// that no ring fills while the sink is slow, as when it drops old segments.
+    fn pass_on(&self, target: &Target) {
+        let writer = hold(&self.writer);
+        let (tender, has_packets) =
+            (self.tender.get().filter(|_| !writer.is_backed_up()), writer.has_packets());
+        drop(writer);
+        let Some(tender) = tender else { return self.write_out(Some(target)) };
+        if has_packets {
+            tender.unpark();
+        }
+        target.region.header().progress.increment();
+        target.region.header().reply.ring();
+    }
+
+    /// Starts a thread that tends the recorder until it is finished.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn start_tending(self: &Arc<Self>) -> io::Result<()> {
+        let recorder = self.clone();
+        let tender = thread::spawn("opscope-writer", move || {
+            while !recorder.is_finished() {
+                recorder.tend();
+                std::thread::park_timeout(TENDING_INTERVAL);
+            }
+        })?;
+        self.tender.get_or_init(|| tender.thread().clone());
+        Ok(())
+    }
+
+    /// Does the work that is due while all VMs rest, and their followers with them, and writes out.
     fn tend(&self) {
         hold(&self.writer).tend(&self.sampler);
         self.write_out(None);

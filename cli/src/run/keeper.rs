@@ -15,6 +15,7 @@ use rustix::process::{self, WaitOptions};
 
 use super::relay::Relay;
 use super::signals::{Channel, Signal, Signals, kill};
+use super::terminal::Terminal;
 
 // The first number of a message to the stand-in. The second is a wait status, or for the last an error.
 pub const ENDED_LAST: i32 = 0;
@@ -49,13 +50,16 @@ impl Keeper<'_> {
             0 => return self.not_started(self.become_command(command)),
             child => child,
         };
+        // The command has not got the signals that came before it existed, so these are no twins.
+        while self.signals.next().is_some() {}
+        let wants_terminal = Terminal::is_wanted(self.stand_in);
         let _ = rustix::thread::set_name(c"opscope-keeper");
         let _ = std::env::set_current_dir("/");
         let kept = [self.channel.as_fd(), self.signals.as_fd(), self.recorder];
         // SAFETY: the caller vouches that the owners of the others never run again.
         let _ = unsafe { opscope_std::close_descriptors_except(&kept.map(|it| it.as_raw_fd())) };
 
-        let status = self.tend(child);
+        let status = self.tend(child, wants_terminal.then(|| Terminal::open(child)).flatten());
         let others_run = self.reap_all(Some(STRAGGLERS));
         let _ = process::setsid();
         self.channel.send([if others_run { ENDED_BEFORE_OTHERS } else { ENDED_LAST }, status]);
@@ -77,20 +81,10 @@ impl Keeper<'_> {
     }
 
     /// Passes signals on until the command ends, and returns its wait status.
-    fn tend(&self, command: i32) -> i32 {
+    fn tend(&self, command: i32, terminal: Option<Terminal>) -> i32 {
         let (mut relay, mut channel) = (Relay::new(command, self.stand_in), Some(&self.channel));
         loop {
-            if self.wait(channel.map(|it| (it.as_fd(), PollFlags::IN)), relay.next_due()) {
-                match self.channel.receive() {
-                    Some([number, sender]) => relay.reported(Signal { number, sender }),
-                    // Only SIGKILL ends the stand-in before the command, and it was meant for that.
-                    None => {
-                        kill(command, libc::SIGKILL);
-                        channel = None;
-                    }
-                }
-            }
-            std::iter::from_fn(|| self.signals.next()).for_each(|signal| relay.received(signal));
+            terminal.iter().for_each(Terminal::follow);
             let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
             while let Ok(Some((child, status))) = process::wait(changes) {
                 if child.as_raw_pid() != command {
@@ -104,6 +98,19 @@ impl Keeper<'_> {
                 channel.inspect(|_| relay.command_is_stopped(status.stopped()));
             }
             relay.act();
+            let due =
+                relay.next_due().into_iter().chain(terminal.iter().map(Terminal::next_due)).min();
+            if self.wait(channel.map(|it| (it.as_fd(), PollFlags::IN)), due) {
+                match self.channel.receive() {
+                    Some([number, sender]) => relay.reported(Signal { number, sender }),
+                    // Only SIGKILL ends the stand-in before the command, and it was meant for that.
+                    None => {
+                        kill(command, libc::SIGKILL);
+                        channel = None;
+                    }
+                }
+            }
+            std::iter::from_fn(|| self.signals.next()).for_each(|signal| relay.received(signal));
         }
     }
 

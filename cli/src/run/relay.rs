@@ -65,9 +65,15 @@ impl Relay {
         self.reported.retain(|&(signal, at)| {
             let twin = received.iter().position(|it| it.0 == signal).map(|at| received.remove(at));
             let is_settled = twin.is_some() || at.elapsed() >= TWIN_WAIT;
-            let is_in_group = process::getpgid(Pid::from_raw(*command)) == Ok(process::getpgrp());
-            if is_settled && !(twin.is_some() && is_in_group) {
-                kill(*command, signal.number);
+            let group = process::getpgid(Pid::from_raw(*command)).map_or(0, Pid::as_raw_pid);
+            match twin {
+                None if is_settled => kill(*command, signal.number),
+                // In a plain run, the group that the command has made would be the job's.
+                Some(_) if group == *command => kill(-group, signal.number),
+                Some(_) if group != process::getpgrp().as_raw_pid() => {
+                    kill(*command, signal.number)
+                }
+                _ => {}
             }
             !is_settled
         });

@@ -143,3 +143,15 @@ fn a_command_that_cannot_run_has_the_shells_status_and_a_mistyped_one_costs_no_r
         assert_eq!(outcome.stderr.lines().count(), 1, "{outcome:?}");
     }
 }
+
+#[test]
+#[ignore = "needs script, for a terminal"]
+fn a_command_that_makes_its_own_process_group_keeps_the_terminal() {
+    let project = Project::with_script("io.open('answer', 'w'):write(io.read()):close()");
+    let runner = "script -qec \"exec $0 run -- timeout 200 $1 main.lua\" /dev/null #";
+    let mut running = Running::start(&mut project.under(runner, ""));
+    running.send("typed\n");
+    let outcome = running.finish();
+    assert!(outcome.end == 0 && outcome.stdout.contains("Recorded in"), "{outcome:?}");
+    assert_eq!(fs::read_to_string(project.path("answer")).unwrap(), "typed");
+}

@@ -145,3 +145,22 @@ fn programs_run_on_while_the_recorder_is_stopped_or_after_it_is_killed() {
         project.wait_until_recorder_is_gone();
     }
 }
+
+#[test]
+fn a_recording_that_is_ended_early_or_removed_is_no_silent_loss() {
+    let project = Project::with_script(WORK);
+    let mut running =
+        Running::ready(&mut under_run(&project, "--quiet", "echo ready; read _; $0 main.lua"));
+    // SAFETY: the call takes no pointer, and the process is this test's recorder.
+    assert_eq!(unsafe { libc::kill(project.recorder().unwrap(), libc::SIGTERM) }, 0);
+    project.wait_until_recorder_is_gone();
+    running.send("\n");
+    let outcome = running.finish();
+    assert!(
+        outcome.end == 0 && outcome.stderr.starts_with("opscope: a signal ended"),
+        "{outcome:?}"
+    );
+
+    let outcome = run(&mut under_run(&project, "--quiet", "$0 main.lua; rm profile.opscope"), "");
+    assert!(outcome.end == 0 && outcome.stderr.contains("recording is gone"), "{outcome:?}");
+}

@@ -38,7 +38,7 @@ typedef struct opscope_pccount opscope_pccount;
 // A measurement of what the processor and the kernel count for one thread.
 typedef struct opscope_perf opscope_perf;
 // The value that a label's key had before opscope_set_label. 0 restores nothing.
-typedef uint32_t opscope_saved_label;
+typedef uint64_t opscope_saved_label;
 
 // As a rate: 10,000 for ten seconds and 1,000 after, or 1,000 throughout when the process has a single CPU.
 #define OPSCOPE_DEFAULT_HZ 4294967295

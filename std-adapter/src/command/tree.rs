@@ -41,6 +41,8 @@ pub struct TreeOutcome {
     pub vms: u32,
     /// Whether it goes on, for processes that have outlived the program.
     pub goes_on: bool,
+    /// Whether a signal to the recorder ended it before the program.
+    pub is_cut_short: bool,
 }
 
 impl Command {
@@ -85,8 +87,10 @@ impl Tree {
         let length = || fs::metadata(&self.path).map_or(0, |file| file.len());
         loop {
             let before = length();
-            return match receive::<Result<(u32, bool), String>>(&self.link) {
-                Ok(Ok((vms, goes_on))) => Ok(TreeOutcome { vms, goes_on }),
+            return match receive::<Result<(u32, bool, bool), String>>(&self.link) {
+                Ok(Ok((vms, goes_on, is_cut_short))) => {
+                    Ok(TreeOutcome { vms, goes_on, is_cut_short })
+                }
                 Ok(Err(cause)) => Err(Error::Write(io::Error::other(cause))),
                 Err(error) if error.kind() != io::ErrorKind::WouldBlock => Err(Error::RecorderGone),
                 Err(_) if length() != before => continue,
@@ -139,11 +143,12 @@ fn run_recorder(
     reception.root = receive(&link).ok();
 
     while !server.is_interrupted() && !reception.serve(&mut server, Some(link.as_fd())) {}
-    let others_run = !server.is_interrupted() && receive(&link).unwrap_or(false);
+    let is_cut_short = server.is_interrupted();
+    let others_run = !is_cut_short && receive(&link).unwrap_or(false);
     reception.catch_up(&mut server);
     let goes_on = (others_run || reception.has_work(&server)) && !server.is_interrupted();
     let written = if goes_on { server.flush(None) } else { reception.finish(&mut server, None) };
-    let outcome = written.map(|()| (server.recorder.vms(), goes_on));
+    let outcome = written.map(|()| (server.recorder.vms(), goes_on, is_cut_short));
     let _ = send(&link, outcome.map_err(|error| error.to_string()));
 
     let mut root = Some(link.as_fd()).filter(|_| others_run);

@@ -31,6 +31,8 @@ fn pass_gates(region: &Region) -> io::Result<()> {
 /// Clears what an earlier recorder has left, and lets the caller read the journals.
 pub(super) fn enter(region: &Region) -> io::Result<()> {
     let header = region.header();
+    // A new serial number disowns the rings of GC events that a killed recorder has left.
+    header.settings.change(Wants::empty().bits());
     for word in [&header.sampler_rests, &header.unrecorded_children, &header.announced_children] {
         word.set(0);
     }

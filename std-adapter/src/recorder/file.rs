@@ -68,7 +68,9 @@ impl FileSink {
             self.bound = Some(bound);
             return Ok(());
         };
-        let beside = path.with_added_extension(format!("{:x}", fastrand::u64(..)));
+        // A recorder that was killed here has left one.
+        let beside = path.with_added_extension("being-trimmed");
+        let _ = fs::remove_file(&beside);
         let new =
             Descriptor::new(for_owner().read(true).create_new(true).open(&beside)?, self.is_guest);
         let replace = |old: &File| {

@@ -14,7 +14,7 @@ use std::time::Duration;
 use opscope_format::record::Ending;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 
-use super::{Recorder, TENDING_INTERVAL, Target, thread};
+use super::{Recorder, Target, thread};
 use crate::describing::Form;
 use crate::error::STALL_LIMIT;
 use crate::perf::{PerfEvents, PerfMeasurement};
@@ -65,13 +65,7 @@ impl Server {
     ) -> io::Result<Self> {
         let (wake, signals) = (Arc::new(eventfd(0, EventfdFlags::NONBLOCK)?), ending_signals()?);
         recorder.start_sampling()?;
-        let tended = recorder.clone();
-        thread::spawn("opscope-writer", move || {
-            while !tended.is_finished() {
-                tended.tend();
-                std::thread::sleep(TENDING_INTERVAL);
-            }
-        })?;
+        recorder.start_tending()?;
         Ok(Self {
             recorder,
             forms,

@@ -33,7 +33,12 @@ struct Schedule {
 
 impl Schedule {
     fn new(period: u64, now: u64, mut random: fastrand::Rng) -> Self {
-        Self { period, deadline: now + random.u64(..period), random }
+        // The first deadline is as far off as it would be if the schedule had always run. Any other
+        // choice would give the work just after a start more or fewer ticks than its share.
+        let mut draw = || (random.u64(..period / 2 * 3), period / 2 + random.u64(..=period));
+        let wait =
+            std::iter::repeat_with(&mut draw).find(|(wait, gap)| wait < gap).map_or(0, |it| it.0);
+        Self { period, deadline: now + wait, random }
     }
 
     /// Moves on to the first deadline after `now`, and returns how many it passed over.
@@ -176,6 +181,15 @@ mod tests {
                 assert!((share - 0.25).abs() < 0.01, "{share} of {cycle} at {phase}");
             }
         }
+    }
+
+    #[test]
+    fn the_first_period_after_a_start_has_one_tick_on_average() {
+        let ticks_in_first = |seed| {
+            let mut schedule = Schedule::new(1000, 0, fastrand::Rng::with_seed(seed));
+            if schedule.deadline < 1000 { 1 + schedule.advance(999) } else { 0 }
+        };
+        assert!((0..100_000).map(ticks_in_first).sum::<u64>().abs_diff(100_000) < 1000);
     }
 
     #[test]

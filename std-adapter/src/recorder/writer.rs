@@ -223,6 +223,10 @@ impl Writer {
         self.last_packets.as_mut().map_or(packets, std::mem::take)
     }
 
+    pub(super) fn has_packets(&self) -> bool {
+        self.run.out.encoder.pending() != 0
+    }
+
     pub(super) fn is_backed_up(&self) -> bool {
         self.run.out.encoder.pending() > BACKED_UP
     }

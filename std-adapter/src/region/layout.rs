@@ -141,7 +141,7 @@ pub(crate) struct Header {
     pub(crate) reply: Bell,
     /// Grows whenever the recorder gets something done.
     pub(crate) progress: Number<u32>,
-    /// The entries that found no room, until the recorder takes the number.
+    /// How many entries have found no room.
     pub(crate) lost_entries: Number<u32>,
     /// The children that are not recorded, until the recorder takes the number.
     pub(crate) unrecorded_children: Number<u32>,

@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::ptr;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rustix::mm::{self, MremapFlags};
@@ -25,6 +26,9 @@ unsafe impl Sync for Memory {}
 impl Memory {
     /// The memory of an empty region.
     pub(crate) fn create() -> io::Result<Self> {
+        if !addresses_are_free() {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
         let bytes = usize::try_from(FILE_BYTES).map_err(io::Error::other)?;
         // SAFETY: the call takes no pointer.
         let id = unsafe { libc::shmget(libc::IPC_PRIVATE, bytes, libc::SHM_NORESERVE | 0o600) };
@@ -43,6 +47,19 @@ impl Memory {
         super::file::leave_out_of_core_dumps(start.cast(), FILE_BYTES as usize);
         Ok(Self(start.cast()))
     }
+}
+
+/// Whether a mapping costs nothing until it is used. With strict accounting it counts in full, and after
+/// `mlockall` it is filled at once.
+fn addresses_are_free() -> bool {
+    // A forked child may no longer be able to read this.
+    static IS_STRICT: LazyLock<bool> = LazyLock::new(|| {
+        fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|mode| mode == b"2\n")
+    });
+    let (Ok(mut page), mut resident) = (memmap2::MmapMut::map_anon(1), 0) else { return false };
+    // SAFETY: the call writes one byte for the one page.
+    unsafe { libc::mincore(page.as_mut_ptr().cast(), 1, &mut resident) };
+    !*IS_STRICT && resident & 1 == 0
 }
 
 impl Pages for Memory {

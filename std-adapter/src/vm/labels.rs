@@ -29,15 +29,30 @@ pub struct Labels(u32);
 /// The value that one key had before [`Vm::set_label`]. The default restores nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct SavedLabel(u32);
+pub struct SavedLabel(u64);
+
+/// What a [`SavedLabel`] holds. It is one integer, which C can pass around.
+struct Saved {
+    key: usize,
+    value: u16,
+    /// The numbers of the VM's sets before and after the change.
+    sets: [u32; 2],
+}
 
 impl SavedLabel {
-    fn new(key: usize, value: u16) -> Self {
-        Self((key as u32 + 1) << 16 | u32::from(value))
+    /// The bits for the number of a set, of which there are fewer than 2^18.
+    const SET_BITS: u32 = 20;
+
+    fn pack(Saved { key, value, sets }: Saved) -> Self {
+        let head = (key as u64 + 1) << 16 | u64::from(value);
+        Self(sets.into_iter().fold(head, |bits, set| bits << Self::SET_BITS | u64::from(set)))
     }
 
-    fn parts(self) -> Option<(usize, u16)> {
-        Some(((self.0 as usize >> 16).checked_sub(1)?, self.0 as u16))
+    fn unpack(self) -> Option<Saved> {
+        let sets =
+            [Self::SET_BITS, 0].map(|shift| (self.0 >> shift) as u32 % (1 << Self::SET_BITS));
+        let head = self.0 >> (2 * Self::SET_BITS);
+        Some(Saved { key: ((head >> 16) as usize).checked_sub(1)?, value: head as u16, sets })
     }
 }
 
@@ -87,11 +102,17 @@ impl Vm {
     /// Gives one key the value that it had when it was saved. Other keys stay as they are.
     pub fn restore_label(&self, saved: SavedLabel) {
         let numbering = &mut *self.numbering.borrow_mut();
-        let is_ours = |&(key, value): &(usize, u16)| {
-            numbering.keys.get(key).is_some_and(|key| usize::from(value) <= key.counts.len())
+        let is_ours = |saved: &Saved| {
+            let key = numbering.keys.get(saved.key);
+            key.is_some_and(|key| usize::from(saved.value) <= key.counts.len())
         };
-        if let Some((key, value)) = saved.parts().filter(is_ours) {
-            numbering.change(self, key, value);
+        match saved.unpack().filter(is_ours) {
+            // Past the limit on sets, the change may have cost other keys their values too.
+            Some(Saved { sets: [before, after], .. }) if after == self.label_set() => {
+                self.publish_label_set(before)
+            }
+            Some(Saved { key, value, .. }) => _ = numbering.change(self, key, value),
+            None => {}
         }
     }
 
@@ -124,12 +145,13 @@ impl Vm {
             Some(_) if numbering.keys[key].name != name => OTHER,
             Some(value) => numbering.keys[key].value(self, key, value).unwrap_or(OTHER),
         };
-        let saved = SavedLabel::new(key, numbering.values(self.label_set())[key]);
+        let before = self.label_set();
         let value = numbering.change(self, key, value);
         value
             .checked_sub(OTHER)
             .inspect(|&at| numbering.keys[key].counts[usize::from(at)].increment());
-        Some(saved)
+        let (value, sets) = (numbering.values(before)[key], [before, self.label_set()]);
+        Some(SavedLabel::pack(Saved { key, value, sets }))
     }
 
     #[cold]

@@ -80,6 +80,29 @@ fn the_newest_samples_are_kept_within_the_bound_each_with_its_name_and_text() {
 }
 
 #[test]
+fn text_in_steady_use_that_outgrows_the_bound_is_left_out_with_the_reason() {
+    let (rig, folder) = (Rig::new(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("bounded.opscope");
+    let recording = rig.profiler.record_to_file(&path, BOUNDED).unwrap();
+    let mut loaded = Vec::new();
+    for step in 0..80 {
+        let newest = format!("f{step}");
+        loaded.push(load(&rig, &newest));
+        loaded.iter().for_each(|code| run(&rig, &recording, code));
+        if step % 4 == 3 {
+            eventually(|| crate::rig::own(&read(&fs::read(&path).unwrap())).contains_key(&newest));
+            assert!(bytes_in(folder.path()) <= BOUND, "{} at {step}", bytes_in(folder.path()));
+        }
+    }
+    recording.stop().unwrap();
+    let tables = read(&fs::read(&path).unwrap()).tables;
+    let (with_text, without): (Vec<_>, Vec<_>) =
+        tables.blocks.iter().partition(|it| it.source.is_some());
+    assert!(with_text.len() >= 5 && without.len() >= 30, "{} {}", with_text.len(), without.len());
+    assert!(without.iter().all(|it| it.omitted == Some(opscope_format::record::Omitted::NoRoom)));
+}
+
+#[test]
 fn a_file_that_is_moved_away_stays_whole_and_the_recording_goes_on_at_its_path() {
     let (rig, folder) = (Rig::new(), tempfile::tempdir().unwrap());
     let [path, moved] = ["bounded", "moved"].map(|name| folder.path().join(name));

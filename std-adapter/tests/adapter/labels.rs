@@ -46,9 +46,12 @@ fn labels_follow_their_coroutines_and_outlast_recordings_and_their_vm() {
         vm.switch_labels(labels);
         take.run(&vm, &code, 0, ticks);
     }
+    (0..7).for_each(|_| _ = vm.set_label("task", "a"));
     drop(vm);
     take.tick(200);
-    assert_eq!(samples(&take.finish()), figures([("task=a", 30), ("task=b", 10)]));
+    let profile = take.finish();
+    assert_eq!(samples(&profile), figures([("task=a", 30), ("task=b", 10)]));
+    assert_eq!(Vec::from_iter(profile.labels.iter().map(|it| it.count)), [Some(7), None]);
 }
 
 #[test]
@@ -78,10 +81,15 @@ fn too_many_combinations_cost_the_key_with_most_values_and_no_other() {
             take.run(&rig.vm, &code, 0, 1);
         }
     }
+    // The inner label has no room beside the outer one, which is back once it closes.
+    rig.vm.set_label("user", "1");
+    drop(rig.vm.scoped_label("late", "1"));
+    take.run(&rig.vm, &code, 0, 5);
     let samples = samples(&take.finish());
+    assert_eq!(samples["user=1"], 35);
     assert!((0..30).all(|route| samples[&format!("route={route}")] == 900), "{samples:?}");
     let users = samples.iter().filter(|(row, _)| row.starts_with("user=")).map(|(_, count)| count);
-    assert_eq!((users.sum::<u64>(), samples["user=0"]), (27_000, 30));
+    assert_eq!((users.sum::<u64>(), samples["user=0"]), (27_005, 30));
     assert!(samples["user=[other]"] > 10_000);
 }
 

@@ -133,6 +133,9 @@ impl Block {
                 "Its source and operands are left out, since its chunk is data or has no name. \
                  Record with --all-source to keep them."
             }
+            Omitted::NoRoom => {
+                "Its source did not fit in the bounded file. Record with a larger --keep."
+            }
             Omitted::NoSource => "Its source and operands are left out by --no-source.",
         })
     }

@@ -40,6 +40,8 @@ pub(super) struct Process {
     identity: Option<(u64, Vec<u8>)>,
     /// When its counters are next written.
     counts_due: u64,
+    /// The lost entries that it has reported.
+    lost_entries: u32,
     /// How many of the children that it has announced have not joined, and the id of the last that has.
     awaited_children: u64,
     #[cfg(target_os = "linux")]
@@ -66,6 +68,7 @@ impl Process {
             all_code,
             identity: None,
             counts_due: 0,
+            lost_entries: 0,
             awaited_children: 0,
             #[cfg(target_os = "linux")]
             found_child: 0,
@@ -252,7 +255,9 @@ impl Process {
             (self.target.region.header(), self.target.number, &mut run.out.encoder);
         let times = hold(sampler).take_times(process);
         times.into_iter().for_each(|time| encoder.put(time));
-        if let count @ 1.. = header.lost_entries.take().into() {
+        // The number stays, since what is lost is missing from a later attached recording too.
+        let known = std::mem::replace(&mut self.lost_entries, header.lost_entries.get());
+        if let count @ 1.. = self.lost_entries.wrapping_sub(known).into() {
             encoder.put(record::Gap { of: 0, lost: Lost::Code, count });
         }
         let mut children = u64::from(header.unrecorded_children.take());

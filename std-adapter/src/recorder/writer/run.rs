@@ -51,6 +51,7 @@ impl Run {
             packers,
             packed,
         };
+        run.out.texts.keep = run.plan.options.keep;
         run.begin(0);
         run
     }
@@ -69,15 +70,13 @@ impl Run {
         age >= SEGMENT_LENGTH && bytes >= SEGMENT_BYTES
             || self.out.encoder.stacks() + self.labels.len() >= SEGMENT_STACKS
             || self.plan.options.keep.is_some_and(fills_its_share)
+            || self.out.texts.wants_new_segment()
     }
 
     pub(super) fn next_segment(&mut self, time: u64) {
         // The packets that wait are the last segment's.
         (self.segment_began, self.segment_bytes) =
             (time, (self.out.encoder.pending() as u64).wrapping_neg());
-        if self.plan.options.keep.is_some() {
-            self.out.forget_unused_files();
-        }
         self.segment = self.segment.wrapping_add(1);
         self.labels = SegmentLabels::default();
         self.begin(time);
