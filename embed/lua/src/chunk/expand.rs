@@ -79,7 +79,11 @@ impl Chunk {
             let name = (!is_top_level).then(|| finish_name(name, &function, source.as_ref()));
             functions.push(Entry { start, name, children: Vec::new() });
         }
-        let label = if unnamed { loader_label(name, line) } else { label(name) };
+        let label = match name {
+            _ if unnamed => loader_label(name, line),
+            [b'/', ..] if !path.is_empty() => name.to_vec(),
+            _ => label(name),
+        };
         let path = (!path.is_empty()).then(|| path.to_vec());
         rest.is_empty().then_some(Self { bytes, label, path, source, data, functions })
     }

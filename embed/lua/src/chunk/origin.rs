@@ -46,7 +46,12 @@ impl<'a> Origin<'a> {
         match origin.name {
             [b'@', ..] => origin.path = real_path(&given[1..], buffer).unwrap_or_default(),
             [b'=', ..] => {}
-            name if load.text.is_some_and(|text| !is_own_text(name, text)) => {}
+            name if load.text.is_some_and(|text| !is_own_text(name, text)) => {
+                // Some hosts, such as lighttpd, name a file by its path alone.
+                if name.starts_with(b"/") {
+                    origin.path = real_path(given, buffer).unwrap_or_default();
+                }
+            }
             _ => {
                 origin.flags |= UNNAMED;
                 // SAFETY: the state is live and stands still, as the caller promises.

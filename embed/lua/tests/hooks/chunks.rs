@@ -27,6 +27,14 @@ fn an_unnamed_chunk_is_labelled_by_the_line_that_loaded_it() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_chunk_that_is_named_by_a_files_absolute_path_alone_has_that_for_its_label() {
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+    let script = format!("load('tick()', {file:?})() load('tick() --', '/no/such/file')()");
+    assert_eq!(labels(&script), [file, "[string \"/no/such/file\"]"]);
+}
+
+#[test]
 fn a_text_over_16_mib_is_not_kept() {
     // With no text to compare its name with, a chunk counts as unnamed.
     let script = "local text = 'tick() --' .. (' '):rep((16 << 20) - 9)
