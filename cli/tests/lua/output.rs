@@ -86,3 +86,18 @@ fn the_summary_finds_the_recording_after_the_script_moves_it() {
     let outcome = run(&mut project.shell("$0 lua main.lua"), "");
     assert!(outcome.end == 0 && outcome.stderr.contains("spin"), "{outcome:?}");
 }
+
+#[test]
+fn a_bound_that_cannot_hold_is_refused_before_the_script_starts() {
+    let project = Project::new();
+    let cases =
+        [("--gc", "8M", "whole history"), ("-W", "9k", "least size"), ("-W", "8X", "--keep")];
+    for (option, size, cause) in cases {
+        let outcome = project.run(&["--keep", size, option, "-e", "print('ran')"]);
+        assert!(
+            outcome.end != 0 && outcome.stdout.is_empty() && outcome.stderr.contains(cause),
+            "{outcome:?}"
+        );
+    }
+    assert!(!project.path("profile.opscope").exists());
+}

@@ -109,7 +109,9 @@ impl<'a> Writer<'a> {
             tables[run].unix_time.saturating_add(selected.map_or(0, |(from, _)| from))
         });
         self.rest.time_nanos = signed(starts.min().unwrap_or(0));
-        self.rest.duration_nanos = signed(heading.nanos);
+        // Viewers divide by this for a rate, so it is the window's length whatever the filter picks.
+        let lengths = heading.spans.iter().map(|(from, to)| to - from);
+        self.rest.duration_nanos = signed(lengths.fold(0, u64::saturating_add));
         self.rest.comment =
             notes::about(self.profile, topics).iter().map(|it| self.string(it)).collect();
         let filename = self.string(heading.runs.first().map_or("", |&run| &tables[run].program));

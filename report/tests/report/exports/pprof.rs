@@ -210,5 +210,6 @@ fn a_filter_sets_the_length_the_types_and_a_comment() {
     assert_eq!(part.text(part.0.comment[0]), "Selected by --from 0.005.");
     let on_cpu = Decoded::of(&select(&recording, Filter { cpu: true, ..after(5) }), pprof::write);
     assert_eq!(on_cpu.types(), ["samples", "cpu"]);
+    assert_eq!(on_cpu.0.duration_nanos, 15_000_000);
     assert_eq!(on_cpu.0.sample.iter().map(|it| it.value[1]).sum::<i64>(), 8_000_000);
 }
