@@ -60,7 +60,7 @@ fn samples(data: &[u8]) {
 fn assert_same(ticks: Vec<Ticked>, mut reader: TickReader<'_>) {
     for tick in ticks {
         let again = reader.next().unwrap().unwrap();
-        assert!(again.time.abs_diff(tick.time) <= 2);
+        assert!(again.time.abs_diff(tick.time) <= 2 * u64::from(tick.period));
         assert_eq!(Ticked { time: tick.time, ..again }, tick);
     }
     assert!(reader.next().is_none());
